@@ -1,0 +1,82 @@
+"""A prepared data set: memory-mapped crops with their labels, and its format on disk."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile
+
+import numpy as np
+
+from hptools.data.crop import CropRule
+from hptools.errors import InputError
+from hptools.rotations import euler_to_matrix
+
+FORMAT_VERSION = 1
+CROPS_FILE = "crops.npy"
+_LABELS = ("files", "angles", "boxes", "people", "splits", "photo_ids", "visible_margins")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FaceSet:
+    """N faces. Indexing with a slice, mask or indices gives a subset, and copies no pixels."""
+
+    name: str
+    rule: CropRule
+    notes: tuple[str, ...]  # what preparation left out or assumed
+    files: np.ndarray  # (N,) text
+    angles: np.ndarray  # (N, 3) as labelled
+    boxes: np.ndarray  # (N, 4) in the source picture
+    people: np.ndarray  # (N,) text, empty if unknown
+    splits: np.ndarray  # (N,) "train", "val", "test" or empty
+    photo_ids: np.ndarray  # (N,) hash of the picture's bytes: the same under any name or crop rule
+    visible_margins: np.ndarray  # (N,) the margin that the picture can fill
+    pixels: np.ndarray  # every crop of the whole set
+    rows: np.ndarray  # (N,) where these faces are in `pixels`
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return "\n".join([f"{self.name}: {len(self):,} faces, {self.rule}", *self.notes])
+
+    def __getitem__(self, index: Any) -> Self:
+        chosen = np.atleast_1d(np.arange(len(self))[index])
+        return replace(self, **{name: getattr(self, name)[chosen] for name in (*_LABELS, "rows")})
+
+    @cached_property
+    def rotations(self) -> np.ndarray:
+        """(N, 3, 3) labels."""
+        return euler_to_matrix(self.angles)
+
+    def crops(self, index: Any = slice(None)) -> np.ndarray:
+        """Read uint8 (N, channels, stored_size, stored_size) crops, with the ring that augmentation uses."""
+        return self.pixels[self.rows[index]]
+
+    def images(self, index: Any = slice(None)) -> np.ndarray:
+        """Read uint8 (N, channels, size, size) crops, as a network sees them."""
+        return self.rule.centre(self.pixels)[self.rows[index]]
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        """Open a folder that `prepare` wrote. The source is not needed, and no code is run."""
+        folder = Path(folder)
+        try:
+            manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
+            if manifest["format_version"] != FORMAT_VERSION:
+                raise ValueError(f"its format version is {manifest['format_version']}. Upgrade hptools")
+            with np.load(folder / "labels.npz") as stored:
+                labels = {name: stored[name] for name in (*_LABELS, "rows")}
+            pixels = np.load(folder / CROPS_FILE, mmap_mode="r")
+            rule, notes = CropRule(**manifest["rule"]), tuple(manifest["notes"])
+            return cls(manifest["name"], rule, notes, pixels=pixels, **labels)
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+            raise InputError(f"{folder} cannot be opened as a prepared data set: {error}") from error
+
+    def save_labels(self, folder: Path) -> None:
+        """Write all but the pixels, which `prepare` streams into `CROPS_FILE`."""
+        np.savez_compressed(folder / "labels.npz", **{name: getattr(self, name) for name in (*_LABELS, "rows")})
+        manifest = dict(format_version=FORMAT_VERSION, name=self.name, rule=asdict(self.rule), notes=self.notes)
+        (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")

@@ -1,0 +1,81 @@
+"""One view of a data set's files, whether they lie in a folder, a zip or a tar archive."""
+
+import hashlib
+import os
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hptools.errors import InputError
+
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError)
+
+
+class Source:
+    """The sorted names of a data set's files, with forward slashes, and their bytes."""
+
+    def __init__(self, names: Iterable[str], read: Callable[[str], bytes]) -> None:
+        self.names = sorted(filter(_is_content, names))
+        self._known, self._read = set(self.names), read
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._known
+
+    def read(self, name: str) -> bytes:
+        if name not in self:
+            raise InputError(f"{name} is missing")
+        try:
+            return self._read(name)
+        except (*_DAMAGE, OSError, RuntimeError) as error:  # RuntimeError: a zip with a password
+            raise InputError(f"{name} cannot be read: {error}") from error
+
+
+def _is_content(name: str) -> bool:
+    """Leave out folders and the hidden copies that macOS and Jupyter make."""
+    hidden = any(part.startswith(".") or part == "__MACOSX" for part in name.split("/"))
+    return not hidden and not name.endswith("/")
+
+
+def _folder_source(folder: Path) -> Source:
+    names = []
+    for parent, _, files in os.walk(folder, followlinks=True):
+        inside = Path(parent).relative_to(folder)
+        names += [(inside / file).as_posix() for file in files]
+    return Source(names, lambda name: (folder / name).read_bytes())
+
+
+def is_archive(path: Path) -> bool:
+    return zipfile.is_zipfile(path) or tarfile.is_tarfile(path)
+
+
+@contextmanager
+def open_source(path: Path, scratch: Path) -> Iterator[Source]:
+    """Open a folder or an archive. A tar can only be read front to back, so it is unpacked under `scratch`."""
+    try:
+        if path.is_dir():
+            yield _folder_source(path)
+        elif not is_archive(path):
+            raise InputError("this is not a folder, or a whole zip or tar archive. Did a download stop early?")
+        elif zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                yield Source(archive.namelist(), archive.read)
+        else:
+            with tarfile.open(path) as tar, tempfile.TemporaryDirectory(dir=scratch) as folder:
+                tar.extractall(folder, filter="data")  # refuses paths and links that leave the folder
+                yield _folder_source(Path(folder))
+    except _DAMAGE as error:
+        raise InputError(f"the archive is damaged or unsafe: {error}") from error
+
+
+def fingerprint(path: Path) -> str:
+    """Give a text that changes when the archive, or any file in the folder, is changed, added or removed."""
+    files = [path / name for name in _folder_source(path).names] if path.is_dir() else [path]
+    digest = hashlib.sha256()
+    for file in filter(os.path.exists, files):
+        status = file.stat()
+        digest.update(repr((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+    return digest.hexdigest()
