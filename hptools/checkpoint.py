@@ -1,0 +1,80 @@
+"""A checkpoint: one safetensors file that describes itself. Opening it runs no code."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from hptools.data.crop import CropRule
+from hptools.errors import InputError
+from hptools.outputs import write_output
+from hptools.trinet import TriNet
+
+FORMAT_VERSION = 1
+
+
+@dataclass(eq=False, repr=False)
+class Checkpoint:
+    model: TriNet
+    crop: CropRule
+    training_data: dict[str, Any]  # its name, and the numbers of training and validation faces
+    trained_on: np.ndarray  # the `photo_ids` of the training faces, so that evaluation can leave them out
+    run: dict[str, Any] = field(default_factory=dict)  # settings, steps, seconds and history
+    optimizer_state: dict[str, Tensor] = field(default_factory=dict)  # of an unfinished run
+
+    def __repr__(self) -> str:
+        data = self.training_data
+        return f"TriNet ({self.model.settings['backbone']}), trained on {data['faces']:,} faces of {data['name']}"
+
+    def save(self, path: str | PathLike[str], keep_older: bool = True) -> Path:
+        tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
+        tensors |= {f"optimizer/{name}": value for name, value in self.optimizer_state.items()}
+        tensors["trained_on"] = torch.tensor(self.trained_on)
+        description = dict(
+            format_version=FORMAT_VERSION,
+            architecture=self.model.settings,
+            crop=asdict(self.crop),
+            training_data=self.training_data,
+            run=self.run,
+        )
+        content = safetensors.torch.save(
+            {name: value.cpu().contiguous() for name, value in tensors.items()},
+            metadata={name: json.dumps(value) for name, value in description.items()},
+        )
+        return write_output(path, content, keep_older)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Open a checkpoint, with its model on the CPU and ready to predict."""
+        path = Path(path).expanduser()
+        if not path.is_file():
+            raise InputError(f"there is no checkpoint file at {path}")
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                metadata = file.metadata() or {}
+                if (version := metadata["format_version"]) != str(FORMAT_VERSION):
+                    raise ValueError(f"its format version is {version}. Upgrade hptools")
+                # Copies, so that the file is not held open and can be moved aside on Windows.
+                tensors = {name: file.get_tensor(name).clone() for name in list(file.keys())}
+            architecture, crop, training_data, run = (
+                json.loads(metadata[name]) for name in ("architecture", "crop", "training_data", "run")
+            )
+            with torch.device("meta"):  # draws no random numbers, and takes no memory on the description's word
+                model = TriNet(**architecture)
+            model.load_state_dict(_under("model/", tensors), assign=True)
+            model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+            trained_on = tensors["trained_on"].numpy()
+            return cls(model, CropRule(**crop), training_data, trained_on, run, _under("optimizer/", tensors))
+        except (safetensors.SafetensorError, OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+            reason = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{path} cannot be opened as an hptools checkpoint: {reason}") from error
+
+
+def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}

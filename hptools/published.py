@@ -1,0 +1,40 @@
+"""Tables 1 to 3 of Cao, Chu, Liu and Chen, "A Vector-based Representation to Enhance Head Pose Estimation"."""
+
+import pandas as pd
+
+COLUMNS = ["roll", "pitch", "yaw", "mae", "left", "down", "front", "maev"]
+
+_TABLES: dict[int, dict[str, list[float]]] = {
+    1: {  # trained on 300W-LP, tested on AFLW2000
+        "3DDFA": [28.432, 27.085, 4.710, 20.076, 30.570, 39.054, 18.517, 29.380],
+        "Dlib": [22.829, 11.250, 8.494, 14.191, 26.559, 28.511, 14.311, 23.127],
+        "Hopenet": [6.132, 7.120, 5.312, 6.188, 7.073, 5.978, 7.502, 6.851],
+        "FSA-Net": [4.776, 6.341, 4.963, 5.360, 6.753, 6.215, 7.345, 6.771],
+        "QuatNet": [3.920, 5.615, 3.973, 4.503],
+        "HPE": [4.800, 6.180, 4.870, 5.280],
+        "TriNet": [4.042, 5.767, 4.198, 4.669, 5.782, 5.666, 6.519, 5.989],
+    },
+    2: {  # trained on 300W-LP, tested on BIWI
+        "3DDFA": [13.224, 41.899, 5.497, 20.207, 23.306, 45.001, 35.117, 34.475],
+        "Dlib": [19.564, 12.996, 11.864, 14.808, 24.842, 21.702, 14.301, 20.282],
+        "Hopenet": [3.719, 5.885, 6.007, 5.204, 7.650, 6.728, 8.681, 7.687],
+        "FSA-Net": [3.069, 5.209, 4.560, 4.280, 6.033, 5.959, 7.218, 6.403],
+        "QuatNet": [2.936, 5.492, 4.010, 4.146],
+        "HPE": [3.120, 5.180, 4.570, 4.290],
+        "TriNet": [4.112, 4.758, 3.046, 3.972, 5.565, 5.457, 6.571, 5.864],
+    },
+    3: {  # three-fold cross-validation on BIWI
+        "Hopenet": [4.334, 4.420, 4.094, 4.283, 6.465, 6.272, 6.268, 6.335],
+        "FSA-Net": [4.056, 4.558, 3.155, 3.922, 5.854, 6.189, 5.440, 5.828],
+        "TriNet": [2.928, 3.035, 2.440, 2.801, 4.067, 4.140, 3.976, 4.061],
+    },
+}
+_PROTOCOLS = {1: ("300W-LP", "AFLW2000"), 2: ("300W-LP", "BIWI"), 3: ("BIWI, two folds", "the third fold")}
+
+
+def published_table(number: int) -> pd.DataFrame:
+    """Give Table 1, 2 or 3 in degrees, with each row's data. QuatNet and HPE have no vector errors."""
+    rows = {method: dict(zip(COLUMNS, row, strict=False)) for method, row in _TABLES[number].items()}
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    table["trained on"], table["tested on"] = _PROTOCOLS[number]
+    return table

@@ -1,0 +1,53 @@
+"""Every setting of a training run in one block, and the two that come with the package."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from hptools.data.augment import Augmentation
+from hptools.data.crop import CropRule
+from hptools.errors import InputError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the small backbone's recipe. Change any of them with `dataclasses.replace`."""
+
+    network: dict[str, Any] = field(default_factory=dict)  # arguments of TriNet
+    crop: CropRule = field(default_factory=CropRule)
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    batch_size: int = 64
+    learning_rate: float = 4e-3  # Adam's
+    weight_decay: float = 0.01
+    muon_rate: float = 0.02  # for the convolutions of the backbone's stages; 0 leaves them to Adam
+    muon_decay: float = 0.02
+    schedule: str = "linear"  # a short warm-up, then down to 0; or "thirds": ×0.1 after each third
+    alpha: float = 0.1  # the weight of the orthogonality loss
+    squared_loss: bool = False
+
+    def __post_init__(self) -> None:
+        if self.schedule not in ("linear", "thirds"):
+            raise InputError(f"schedule must be 'linear' or 'thirds', not {self.schedule!r}")
+        if self.batch_size < 1 or self.alpha < 0:
+            raise InputError(f"batch_size must be 1 or more and alpha 0 or more: {self.batch_size}, {self.alpha}")
+
+    def rate_factor(self, progress: float) -> float:
+        """Give the multiple of the learning rates to use when `progress` (0..1) of the budget is spent."""
+        if self.schedule == "thirds":
+            return 0.1 ** int(3 * progress)
+        return min(0.01 + progress / 0.02, 1 - progress)
+
+
+RECIPES = {
+    "small": Recipe(),
+    "resnet50": Recipe(  # the paper's, when it is given 90 epochs
+        network={"backbone": "resnet50"},
+        crop=CropRule(size=64, margin=0.6, colour=True),
+        augmentation=Augmentation(flip=0, turn=0, zoom=0.2, shift=0.1, gamma=0, no_context=0.15),
+        batch_size=16,
+        learning_rate=1e-4,
+        weight_decay=0,
+        muon_rate=0,
+        schedule="thirds",
+        squared_loss=True,
+    ),
+}

@@ -1,0 +1,109 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import hptools
+from hptools import training
+
+QUICK = hptools.Recipe(network=dict(widths=(8, 8, 16, 16), depths=(0, 1, 1)), batch_size=32)
+
+
+@pytest.fixture
+def run(heads, monkeypatch):
+    monkeypatch.setattr(training, "_SHORTEST_REPORT_SECONDS", 0)
+
+    def run(folder, recipe=QUICK, faces=heads[:150], **settings):
+        return hptools.train(faces, folder, recipe, **dict(epochs=3, device="cpu") | settings)
+
+    return run
+
+
+def interrupt(history):
+    if len(history) == 4:
+        raise KeyboardInterrupt
+
+
+def same_weights(a, b):
+    return all(map(torch.equal, a.model.state_dict().values(), b.model.state_dict().values()))
+
+
+def test_it_learns_people_that_it_has_not_seen(trained, heads):
+    result = hptools.evaluate(trained, heads)
+    assert result.errors["maev"].mean() < hptools.maev(np.eye(3), result.faces.rotations).mean() / 2
+
+
+def test_the_papers_recipe_lowers_its_loss(run, heads, tmp_path):
+    recipe = hptools.RECIPES["resnet50"]
+    faces = hptools.prepare("rendered", recipe.crop, share=0.01)[22:38]
+    history = run(tmp_path, recipe, faces, epochs=45).run["history"]
+    assert history[-1]["loss"] < 0.8 * history[0]["loss"]
+    assert [recipe.rate_factor(epoch / 90) for epoch in (0, 29, 30, 60)] == pytest.approx([1, 1, 0.1, 0.01])
+
+
+def test_a_resumed_run_equals_an_unbroken_one(run, tmp_path):
+    unbroken, steps = run(tmp_path / "a"), []
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path / "b", on_report=interrupt)
+    assert [path.name for path in (tmp_path / "b").iterdir()] == ["unfinished.safetensors"]
+    resumed = run(tmp_path / "b", on_report=lambda history: steps.append(history[-1]["step"]))
+    assert steps[0] == 5
+    assert same_weights(resumed, unbroken)
+    assert [path.name for path in (tmp_path / "b").iterdir()] == ["model.safetensors"]
+
+
+@pytest.mark.parametrize("change", ["seed", "recipe", "faces"])
+def test_other_settings_start_afresh_and_lose_nothing(run, heads, tmp_path, change):
+    first = run(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, on_report=interrupt)
+    steps, value = [], dict(seed=1, recipe=replace(QUICK, alpha=0.2), faces=heads[150:300])[change]
+    second = run(tmp_path, on_report=lambda history: steps.append(history[-1]["step"]), **{change: value})
+    assert steps[0] == 1
+    assert not same_weights(first, second)
+    assert same_weights(first, hptools.Checkpoint.load(tmp_path / "model.old1.safetensors"))
+    assert hptools.Checkpoint.load(tmp_path / "unfinished.old1.safetensors").run["step"] == 4
+
+
+def test_a_budget_in_minutes(run, tmp_path, monkeypatch):
+    ticks = iter(range(10_000))
+    monkeypatch.setattr(training, "time", type("Clock", (), {"monotonic": lambda: next(ticks)}))
+    assert 12 <= run(tmp_path, epochs=None, minutes=0.2).run["seconds"] <= 14
+
+
+@pytest.mark.parametrize("budget", [dict(epochs=None), dict(minutes=1), dict(epochs=0), dict(epochs=float("nan"))])
+def test_bad_budgets(run, tmp_path, budget):
+    with pytest.raises(hptools.InputError, match="one budget"):
+        run(tmp_path, **budget)
+
+
+def test_a_leaking_validation_set_is_refused(run, heads, tmp_path):
+    with pytest.raises(hptools.InputError, match="share a person"):
+        run(tmp_path, faces=heads[:45], validation=heads[45:90])
+
+
+def test_divergence_writes_no_model(run, tmp_path):
+    with pytest.raises(hptools.InputError, match="diverged"):
+        run(tmp_path, replace(QUICK, learning_rate=1e30))
+    assert not (tmp_path / "model.safetensors").exists()
+
+
+def test_nothing_in_a_step_is_tied_to_the_cpu(heads):
+    """The meta device computes nothing, but refuses to mix with CPU tensors as a GPU does."""
+    device, model = torch.device("meta"), hptools.TriNet().to("meta")
+    images, rotations = training._Batches(heads, hptools.Recipe(), 0, device)[0]
+    training._descend(hptools.trinet_loss(model(images), rotations), training._optimizers(model, hptools.Recipe()), 1)
+    assert images.device == rotations.device == device
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_on_a_gpu(run, rotations, tmp_path, device):
+    if not getattr(torch, device).is_available():
+        with pytest.raises(hptools.InputError, match=f"'{device}' is not available"):
+            run(tmp_path, device=device)
+        pytest.skip(f"no {device} device")
+    on_gpu, on_cpu = (run(tmp_path / name, device=name).run["history"] for name in (device, "cpu"))
+    assert on_gpu[0]["loss"] == pytest.approx(on_cpu[0]["loss"], rel=0.02)
+    matrices = torch.tensor(rotations, dtype=torch.float32, device=device)
+    assert hptools.geodesic(hptools.nearest_rotation(2 * matrices), matrices).max() < 0.01
