@@ -15,7 +15,7 @@ from hptools.errors import InputError
 from hptools.rotations import matrix_to_euler, nearest_rotation
 from hptools.trinet import TriNet
 
-_BATCH = 128
+_BATCH = 64
 
 
 @dataclass(frozen=True, eq=False)

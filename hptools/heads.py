@@ -45,8 +45,9 @@ class FeatureGrouping(nn.Module):
         super().__init__()
         self.mapping = Dense((HEADS, STAGES), positions, MAPPINGS * STAGES * positions)
         self.mixing = Dense((HEADS,), STAGES * positions, GROUPS * MAPPINGS)
-        for layer in (self.mapping, self.mixing):
-            nn.init.normal_(layer.bias)  # else all the groups start as the same plain average
+        # Most sigmoids start near 0, so each group begins with a few positions of its own, not the plain average.
+        nn.init.normal_(self.mapping.bias, -4, 3)
+        nn.init.normal_(self.mixing.bias, -2, 2)
 
     def weights(self, scores: Tensor) -> Tensor:  # (H, S, B, P) → (B, H, 21, S·P)
         mapping = self.mapping(scores).sigmoid().unflatten(-1, (MAPPINGS, -1))  # M_k

@@ -16,10 +16,10 @@ class Recipe:
     crop: CropRule = field(default_factory=CropRule)
     augmentation: Augmentation = field(default_factory=Augmentation)
     batch_size: int = 64
-    learning_rate: float = 4e-3  # Adam's
+    learning_rate: float = 1.5e-3  # Adam's
     weight_decay: float = 0.01
-    muon_rate: float = 0.02  # for the convolutions of the backbone's stages; 0 leaves them to Adam
-    muon_decay: float = 0.02
+    muon_rate: float = 0.03  # for the convolutions of the backbone's stages; 0 leaves them to Adam
+    muon_decay: float = 0.05
     schedule: str = "linear"  # a short warm-up, then down to 0; or "thirds": ×0.1 after each third
     alpha: float = 0.1  # the weight of the orthogonality loss
     squared_loss: bool = False

@@ -77,6 +77,8 @@ def train(
     optimizers = _optimizers(model, recipe)
     _restore(optimizers, state.optimizer_state)
     batches = _Batches(faces, recipe, seed, target)
+    # Once it has freed a block this large, glibc keeps a step's memory for the next, which saves page faults.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
 
     def progress() -> float:
         if minutes:
@@ -116,7 +118,7 @@ def train(
     state.optimizer_state = {}
     model.cpu().eval()
     state.save(unfinished.with_name("model.safetensors"))
-    unfinished.unlink()
+    unfinished.unlink(missing_ok=True)
     return state
 
 
@@ -152,9 +154,11 @@ def _check_split(faces: FaceSet, validation: FaceSet) -> None:
 
 
 def _new_run(faces: FaceSet, validation: FaceSet, recipe: Recipe, budget: dict[str, Any]) -> Checkpoint:
+    # Only a network that has learnt from mirror images can be asked about one.
+    network: dict[str, Any] = dict(colour=faces.rule.colour, mirror=recipe.augmentation.flip > 0) | recipe.network
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(budget["seed"])
-        model = TriNet(**{"colour": faces.rule.colour} | recipe.network)
+        model = TriNet(**network)
     labels = (column for part in (faces, validation) for column in (part.photo_ids, part.angles, part.boxes))
     digest = hashlib.sha256(b"".join(column.tobytes() for column in labels)).hexdigest()
     data = dict(name=faces.name, faces=len(faces), validation_faces=len(validation), sha256=digest)

@@ -8,6 +8,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from hptools import heads
 from hptools.backbones import resnet50_backbone, small_backbone
+from hptools.rotations import flip_rotation
 
 
 class TriNet(nn.Module):
@@ -16,6 +17,7 @@ class TriNet(nn.Module):
     They are nearly rotations; `nearest_rotation` makes them exact. The paper's ablations are `attention`
     ("convolution", "variance" or "none"), `capsules` and `uniform_bins`. `backbone` is "small", which `widths`
     and `depths` shape, or "resnet50". Each map is pooled to `grid`×`grid` and projected to `map_channels`.
+    With `mirror`, the answer in `eval()` mode is the mean of those for the image and for its mirror image.
     """
 
     def __init__(
@@ -25,7 +27,8 @@ class TriNet(nn.Module):
         capsules: bool = True,
         uniform_bins: bool = False,
         colour: bool = False,
-        widths: tuple[int, ...] = (16, 32, 64, 96),
+        mirror: bool = False,
+        widths: tuple[int, ...] = (16, 24, 48, 96),
         depths: tuple[int, ...] = (1, 2, 2),
         grid: int | None = None,
         map_channels: int | None = None,
@@ -38,12 +41,12 @@ class TriNet(nn.Module):
         if (len(widths), len(depths)) != (heads.STAGES + 1, heads.STAGES):
             raise ValueError(f"widths must be four numbers and depths three, not {widths} and {depths}")
         small = backbone == "small"
-        self.grid = grid or (3 if small else 8)
-        map_channels = map_channels or (48 if small else 64)
+        self.grid = grid or (4 if small else 8)
+        map_channels = map_channels or (32 if small else 64)
         self.channels = 3 if colour or not small else 1
         self.settings: dict[str, Any] = dict(  # all that a checkpoint needs to build this network again
             backbone=backbone, attention=attention, capsules=capsules, uniform_bins=uniform_bins, colour=colour,
-            widths=list(widths), depths=list(depths), grid=self.grid, map_channels=map_channels,
+            mirror=mirror, widths=list(widths), depths=list(depths), grid=self.grid, map_channels=map_channels,
         )  # fmt: skip
 
         self.backbone = small_backbone(self.channels, widths, depths) if small else resnet50_backbone()
@@ -72,6 +75,12 @@ class TriNet(nn.Module):
         return torch.stack([project(stage) for project, stage in zip(self.projections, pooled, strict=True)], 1)
 
     def forward(self, images: Tensor) -> Tensor:
+        if self.training or not self.settings["mirror"]:
+            return self.look_once(images)
+        plain, mirrored = self.look_once(torch.cat([images, images.flip(-1)])).chunk(2)
+        return (plain + flip_rotation(mirrored)) / 2
+
+    def look_once(self, images: Tensor) -> Tensor:
         maps = self.feature_maps(images)  # (B, stages, positions, channels)
         if self.attention is not None and self.grouping is not None:
             features = self.grouping(maps, self.attention(maps))  # (heads, 21, B, channels)

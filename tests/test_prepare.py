@@ -54,6 +54,16 @@ def test_truncated_archives(folder, kind):
         hptools.prepare(archive)
 
 
+def test_a_tar_with_a_garbled_header_is_not_taken_for_a_shorter_one(folder):
+    archive = folder.parent / "mine.tar.gz"
+    with tarfile.open(archive, "w:gz", compresslevel=0) as tar:
+        tar.add(folder, "mine")
+        tar.add(folder / "poses.csv", "last-file")
+    archive.write_bytes(archive.read_bytes().replace(b"last-file", b"lost-file"))
+    with pytest.raises(hptools.InputError, match="damaged"):
+        hptools.prepare(archive)
+
+
 def test_a_tar_cannot_write_outside(folder, cache):
     with tarfile.open(folder.parent / "bad.tar", "w") as tar:
         tar.add(folder / "poses.csv", "../../../escaped")

@@ -66,6 +66,13 @@ def test_other_settings_start_afresh_and_lose_nothing(run, heads, tmp_path, chan
     assert hptools.Checkpoint.load(tmp_path / "unfinished.old1.safetensors").run["step"] == 4
 
 
+def test_mirror_images_are_asked_about_only_if_learnt(run, tmp_path):
+    assert run(tmp_path, epochs=1).model.settings["mirror"]
+    assert not run(tmp_path, replace(QUICK, augmentation=hptools.Augmentation(flip=0)), epochs=1).model.settings[
+        "mirror"
+    ]
+
+
 def test_a_budget_in_minutes(run, tmp_path, monkeypatch):
     ticks = iter(range(10_000))
     monkeypatch.setattr(training, "time", type("Clock", (), {"monotonic": lambda: next(ticks)}))

@@ -60,6 +60,12 @@ def test_an_answer_does_not_depend_on_its_batch(images):
     assert model(torch.zeros_like(images)).isfinite().all()
 
 
+def test_the_mirror_switch_makes_answers_symmetric(images):
+    for mirror in (True, False):
+        model = hptools.TriNet(mirror=mirror).eval()
+        assert torch.allclose(model(images.flip(-1)), hptools.flip_rotation(model(images)), atol=1e-5) == mirror
+
+
 def test_bad_settings_are_named():
     with pytest.raises(ValueError, match="resnet18"):
         hptools.TriNet("resnet18")

@@ -18,6 +18,7 @@ class PublicSet:
     local_names: tuple[str, ...]  # the archive as downloaded first, then other names that it goes by
     url: str
     terms: str
+    count: int  # labelled pictures in a whole copy
     needs_browser: bool = False
     sha256: str | None = None
     mirror: str = ""
@@ -29,18 +30,21 @@ PUBLIC_SETS = {
         ("HeadPoseImageDatabase.tar.gz", "HeadPoseImageDatabase"),
         "http://crowley-coutaz.fr/HeadPoseDataSet/HeadPoseImageDatabase.tar.gz",
         "Gourier, Hall and Crowley 2004; any purpose, with citation",
+        count=2790,
     ),
     "aflw2000": PublicSet(
         "AFLW2000",
         ("AFLW2000-3D.zip", "AFLW2000"),
         "http://www.cbsr.ia.ac.cn/users/xiangyuzhu/projects/3DDFA/Database/AFLW2000-3D.zip",
         "Zhu et al. 2016, Köstinger et al. 2011; non-commercial research, not to be passed on",
+        count=2000,
     ),
     "300w-lp": PublicSet(
         "300W-LP",
         ("300W-LP.zip", "300W_LP.zip", "300W_LP"),
         "https://drive.google.com/file/d/0B7OEHD3T4eCkVGs0TkhUWFN6N1k/view",
         "Zhu et al. 2016; non-commercial research, not to be passed on",
+        count=122_450,
         needs_browser=True,
         sha256="250c366c417ad48f72522b629ff83dbb2b2a57945803ad4a530a696bb6b13ee7",
     ),
@@ -49,6 +53,7 @@ PUBLIC_SETS = {
         ("kinect_head_pose_db.tgz", "biwi-kinect-head-pose-database.zip", "hpdb", "faces_0"),
         "https://data.vision.ee.ethz.ch/cvl/gfanelli/kinect_head_pose_db.tgz",
         "Fanelli et al. 2013; non-commercial research and education",
+        count=15_678,
         mirror="https://www.kaggle.com/datasets/kmader/biwi-kinect-head-pose-database",
     ),
 }

@@ -22,7 +22,7 @@ class CropRule:
     into view. `centre` drops the ring. What lies outside the picture is black.
     """
 
-    size: int = 48
+    size: int = 64
     margin: float = 0.1
     colour: bool = False
 

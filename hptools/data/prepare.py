@@ -66,7 +66,12 @@ def prepare(dataset: str | os.PathLike[str], rule: CropRule = _DEFAULT_RULE, sha
             for outdated in set(filter(Path.is_dir, home.iterdir())) - {folder}:
                 shutil.rmtree(outdated, ignore_errors=True)
         faces = FaceSet.load(folder)
-    return replace(faces, name=entry.title) if (entry := public_set(dataset)) else faces
+    if not (entry := public_set(dataset)) or share < 1:
+        return faces
+    if len(faces.pixels) != entry.count:
+        note = f"A whole {entry.title} has {entry.count:,} pictures, and this copy has {len(faces.pixels):,}."
+        return replace(faces, notes=(*faces.notes, note))
+    return replace(faces, name=entry.title)
 
 
 def prepare_for_training(dataset: str | os.PathLike[str], rule: CropRule, share: float = 1.0) -> FaceSet:

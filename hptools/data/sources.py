@@ -1,5 +1,6 @@
 """One view of a data set's files, whether they lie in a folder, a zip or a tar archive."""
 
+import gzip
 import hashlib
 import os
 import tarfile
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from hptools.errors import InputError
 
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError)
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 
 
 class Source:
@@ -66,6 +67,9 @@ def open_source(path: Path, scratch: Path) -> Iterator[Source]:
         else:
             with tarfile.open(path) as tar, tempfile.TemporaryDirectory(dir=scratch) as folder:
                 tar.extractall(folder, filter="data")  # refuses paths and links that leave the folder
+                # tarfile takes a garbled header for the end; gzip's checksum is only compared at the real one.
+                while tar.fileobj and tar.fileobj.read(2**20):
+                    pass
                 yield _folder_source(Path(folder))
     except _DAMAGE as error:
         raise InputError(f"the archive is damaged or unsafe: {error}") from error

@@ -1,0 +1,19 @@
+"""Files as each format version wrote them, from rendered heads. Never regenerate them: add the next version."""
+
+from pathlib import Path
+
+from numpy.testing import assert_allclose
+
+import hptools
+from hptools.estimator import predict_rotations
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_version_1_opens_and_answers_as_it_did():
+    faces = hptools.FaceSet.load(STORED / "prepared-v1")
+    assert_allclose(faces.angles[0], [3.839, 9.937, -5.12], atol=1e-3)
+    checkpoint = hptools.Checkpoint.load(STORED / "model-v1.safetensors")
+    assert checkpoint.crop == faces.rule == hptools.CropRule(32, 0.1, colour=False)
+    expected = [[-0.51, 12.67, -1.47], [-32.15, 9.11, -3.46], [-6.22, 41.65, -6.06], [-10.67, 35.65, -8.46]]
+    assert_allclose(hptools.matrix_to_euler(predict_rotations(checkpoint.model, faces)), expected, atol=0.02)
