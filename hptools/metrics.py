@@ -42,10 +42,9 @@ def euler_mae(predicted: Tensor, true: Tensor) -> Tensor:
 @_of_two_rotations
 def geodesic(predicted: Tensor, true: Tensor) -> Tensor:
     """Give the angle of the single turn that takes one rotation to the other, one value a sample."""
-    predicted, true = torch.broadcast_tensors(predicted, true)
-    twice_sine = torch.linalg.cross(predicted, true, dim=-2).sum(-1).norm(dim=-1)
-    twice_cosine = (predicted * true).sum((-2, -1)) - 1
-    return torch.rad2deg(torch.atan2(twice_sine, twice_cosine))
+    # The Frobenius distance is √8·sin(angle / 2), which keeps small angles too.
+    half_sine = torch.linalg.matrix_norm(predicted - true) / 8**0.5
+    return torch.rad2deg(2 * half_sine.clamp_max(1).asin())
 
 
 def bootstrap_interval(

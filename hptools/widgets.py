@@ -12,7 +12,9 @@ def sliders(draw: Callable[..., Any], **ranges: tuple[float, float, float, float
     Unlike in `interact`, an error in the first drawing fails the cell, so papermill and nbval see it.
     """
     controls = {
-        name: ipywidgets.FloatSlider(start, min=low, max=high, step=step, description=name, readout_format="g")
+        name: ipywidgets.FloatSlider(
+            start, min=low, max=high, step=step, description=name, readout_format=".0f" if step >= 1 else ".2f"
+        )
         for name, (start, low, high, step) in ranges.items()
     }
     picture = ipywidgets.Image(format="png", layout={"align_self": "flex-start", "max_width": "100%"})
