@@ -18,7 +18,7 @@ def lesson_parameters(preset: str, out: Path) -> dict[Path, dict[str, object]]:
     """Give each lesson's parameters. A preset's `checkpoint` is relative to `out`, where an earlier lesson wrote it."""
     settings = yaml.safe_load((NOTEBOOKS / "presets" / f"{preset}.yaml").read_text("utf-8"))
     lessons = {}
-    for notebook in sorted(NOTEBOOKS.glob("*.ipynb")):
+    for notebook in sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb")):
         parameters = settings.get(notebook.stem, {}) | {"output_dir": str(out / notebook.stem)}
         if "checkpoint" in parameters:
             parameters["checkpoint"] = str(out / parameters["checkpoint"])

@@ -72,7 +72,9 @@ def test_a_tar_cannot_write_outside(folder, cache):
     assert not list(cache.rglob("escaped"))
 
 
-def test_a_missing_set_says_how_to_get_it():
+def test_a_missing_set_says_how_to_get_it(folder, monkeypatch):
+    monkeypatch.chdir(folder.rename(folder.with_name("aflw2000")).parent)  # a namesake is not the set
+    assert len(hptools.prepare("./aflw2000")) == 4
     with pytest.raises(hptools.InputError, match="hptools data aflw2000"):
         hptools.prepare("aflw2000")
     with pytest.raises(hptools.InputError, match=r"'aflw200'.*rendered, pointing04"):

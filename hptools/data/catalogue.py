@@ -86,16 +86,15 @@ def _by_hand(entry: PublicSet) -> str:
 
 def locate(dataset: str | os.PathLike[str]) -> Path:
     """Find a public set by its name, or an archive or folder by its path, here or in the data folder."""
-    entry = public_set(dataset)
-    if entry and (copy := _stored_copy(entry)):
-        return copy.resolve()
+    if entry := public_set(dataset):
+        if copy := _stored_copy(entry):
+            return copy.resolve()
+        command = "" if entry.needs_browser else f"run `hptools data {dataset}`, or "
+        raise InputError(f"{entry.title} is not in {data_folder()}. To get it, {command}{_by_hand(entry)}")
     for path in (Path(dataset).expanduser(), data_folder() / dataset):
         if str(dataset) and path.exists():
             names_the_table = path.is_file() and path.name.casefold() == "poses.csv"
             return (path.parent if names_the_table else path).resolve()
-    if entry:
-        command = "" if entry.needs_browser else f"run `hptools data {dataset}`, or "
-        raise InputError(f"{entry.title} is not in {data_folder()}. To get it, {command}{_by_hand(entry)}")
     raise InputError(
         f"the data set {str(dataset)!r} is not an archive or folder here or in {data_folder()}, "
         f"nor one of the names {', '.join([RENDERED, *PUBLIC_SETS])}"
