@@ -48,8 +48,9 @@ class Evaluation:
         """Give the counts, each mean, and 95% intervals from resampling people (None for one person)."""
         counts = dict(count=len(self.faces), beyond_limit=self.beyond_limit, not_for_testing=self.not_for_testing)
         summary: dict[str, Any] = counts | self.errors.mean().to_dict()
+        people = groups(self.faces)
         for name in ("mae", "maev", "geodesic"):
-            ends = bootstrap_interval(self.errors[name], groups(self.faces))
+            ends = bootstrap_interval(self.errors[name], people)
             summary[f"{name}_low"], summary[f"{name}_high"] = (None if np.isnan(end) else end for end in ends)
         return summary
 
@@ -75,7 +76,8 @@ def evaluate(checkpoint: Checkpoint | str | PathLike[str], dataset: FaceSet | st
         fair &= faces.splits == "test"
     if not fair.any():
         raise InputError(f"{faces.name} has no face to test on that this checkpoint was not trained on")
-    return _within_limit(faces[fair], predict_rotations(checkpoint.model, faces[fair]), int((~fair).sum()))
+    unseen = faces[fair]
+    return _within_limit(unseen, predict_rotations(checkpoint.model, unseen), len(faces) - len(unseen))
 
 
 def cross_validate(faces: FaceSet, output_dir: str | PathLike[str], count: int = 3, **training: Any) -> Evaluation:

@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import numpy as np
+import torch
 from PIL import Image
 
 from hptools.data.record import Box
@@ -15,7 +16,6 @@ _SMALLEST_FACE = 20
 
 @functools.cache
 def _mtcnn() -> Any:
-    import torch
     from facenet_pytorch import MTCNN
 
     with torch.random.fork_rng(devices=[]):  # building its layers must not disturb the caller's seed

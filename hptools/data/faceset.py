@@ -16,7 +16,7 @@ from hptools.rotations import euler_to_matrix
 
 FORMAT_VERSION = 1
 CROPS_FILE = "crops.npy"
-_LABELS = ("files", "angles", "boxes", "people", "splits", "photo_ids", "visible_margins")
+_LABELS = ("files", "angles", "boxes", "people", "splits", "photo_ids", "visible_margins", "rows")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +44,7 @@ class FaceSet:
 
     def __getitem__(self, index: Any) -> Self:
         chosen = np.atleast_1d(np.arange(len(self))[index])
-        return replace(self, **{name: getattr(self, name)[chosen] for name in (*_LABELS, "rows")})
+        return replace(self, **{name: getattr(self, name)[chosen] for name in _LABELS})
 
     @cached_property
     def rotations(self) -> np.ndarray:
@@ -68,7 +68,7 @@ class FaceSet:
             if manifest["format_version"] != FORMAT_VERSION:
                 raise ValueError(f"its format version is {manifest['format_version']}. Upgrade hptools")
             with np.load(folder / "labels.npz") as stored:
-                labels = {name: stored[name] for name in (*_LABELS, "rows")}
+                labels = {name: stored[name] for name in _LABELS}
             pixels = np.load(folder / CROPS_FILE, mmap_mode="r")
             rule, notes = CropRule(**manifest["rule"]), tuple(manifest["notes"])
             return cls(manifest["name"], rule, notes, pixels=pixels, **labels)
@@ -77,6 +77,6 @@ class FaceSet:
 
     def save_labels(self, folder: Path) -> None:
         """Write all but the pixels, which `prepare` streams into `CROPS_FILE`."""
-        np.savez_compressed(folder / "labels.npz", **{name: getattr(self, name) for name in (*_LABELS, "rows")})
+        np.savez_compressed(folder / "labels.npz", **{name: getattr(self, name) for name in _LABELS})
         manifest = dict(format_version=FORMAT_VERSION, name=self.name, rule=asdict(self.rule), notes=self.notes)
         (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
