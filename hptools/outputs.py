@@ -15,7 +15,7 @@ def move_aside(path: Path) -> Path:
 
 def write_output(path: str | os.PathLike[str], content: bytes | str, keep_older: bool = True) -> Path:
     """Write a file whole or not at all."""
-    path = Path(path)
+    path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:

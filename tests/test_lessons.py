@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import nbformat
 import pandas as pd
@@ -26,6 +27,14 @@ def test_parameters_are_checked():
 def test_file_names_stay_text_in_a_spreadsheet(tmp_path):
     lesson.write_csv(tmp_path / "errors.csv", pd.DataFrame({"mae": [-1, 2]}, ["=1+1.jpg", "a.jpg"]))
     assert (tmp_path / "errors.csv").read_text() == ",mae\n'=1+1.jpg,-1\na.jpg,2\n"
+
+
+def test_results_go_to_the_home_folder_as_the_model_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    lesson.write_json(Path("~/run/metrics.json"), {"count": 1})
+    assert (tmp_path / "home/run/metrics.json").exists()
 
 
 def test_a_misspelt_parameter_fails_under_papermill(tmp_path):

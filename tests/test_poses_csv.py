@@ -23,6 +23,7 @@ FORMS = {
     "spaces": lambda text: text.replace(",", " , ").encode(),
     "trailing separator": lambda text: text.replace("\n", ",\n").encode(),
     "Windows paths": lambda text: text.replace("img/", ".\\img\\").encode(),
+    "angles from 0 to 360": lambda text: text.replace("-20.25", "339.75").replace("-60", "300").encode(),
     "typography": lambda text: text.replace("-", "−").replace(",45,", ",45°,").encode(),
 }
 

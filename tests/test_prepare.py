@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import hptools
+from hptools.data import rendered
 
 
 @pytest.mark.parametrize("kind", ["zip", "gztar"])
@@ -32,6 +33,17 @@ def test_prepared_once_and_again_after_a_change(folder, cache):
     assert hptools.prepare(folder).images(0).min() == 255
     assert len(list(cache.rglob("crops.npy"))) == 1
     assert hptools.prepare(folder, hptools.CropRule(32, colour=True)).images().shape == (4, 3, 32, 32)
+
+
+def test_rendered_faces_are_recognised_when_pixels_round_differently(heads, cache, monkeypatch):
+    exact = rendered.render_heads
+
+    def rounded_differently(*arguments, **keywords):
+        drawn = exact(*arguments, **keywords)
+        return drawn._replace(images=drawn.images ^ 1)
+
+    monkeypatch.setattr(rendered, "render_heads", rounded_differently)
+    assert_array_equal(hptools.prepare("rendered", share=0.001).photo_ids, heads.photo_ids[:6])
 
 
 def test_a_damaged_image_leaves_nothing(folder, cache):

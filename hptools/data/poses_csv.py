@@ -40,6 +40,8 @@ def read_poses_csv(source: Source, table: str) -> list[Face]:
         pitch, yaw, roll, *box = (_number(row[name], f"{origin}: {name}", decimal_marks) for name in columns)
         if max(abs(pitch), abs(yaw), abs(roll)) > 360:
             raise InputError(f"{origin}: the angles {pitch, yaw, roll} must be degrees within ±360")
+        # 350° is -10°, and must pass the ±99° filter as that.
+        pitch, yaw, roll = (math.remainder(angle, 360) for angle in (pitch, yaw, roll))
         if (split := _SPLITS.get(row.get("split", "").casefold())) is None:
             raise InputError(f"{origin}: split is {row['split']!r}, not train, val or test")
         faces.append(

@@ -92,7 +92,8 @@ def _build(path: Path | None, rule: CropRule, share: float, folder: Path) -> Non
     if path is None:
         count = math.ceil(share * rendered.COUNT)
         pictures = rendered.rendered_faces(count)
-        cuts = (_cut(face, box, image, image.tobytes(), rule) for face, box, image in pictures)
+        # Known by name, because another machine may round a pixel differently.
+        cuts = (_cut(face, box, image, face.file.encode(), rule) for face, box, image in pictures)
         _write(RENDERED, rule, cuts, count, folder)
         return
     try:
