@@ -8,11 +8,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_FEW = 1000  # numbers: below this, PyTorch's calls take longer than NumPy's work
 
-def arrays_or_tensors(*shapes: tuple[int, ...]) -> Callable[[Callable[..., Tensor]], Callable[..., Any]]:
+
+def library_of(value: Any) -> Any:
+    return torch if isinstance(value, Tensor) else np
+
+
+def arrays_or_tensors(
+    *shapes: tuple[int, ...], either: bool = False
+) -> Callable[[Callable[..., Tensor]], Callable[..., Any]]:
     """Check that the first arguments end in `shapes`, and return an array unless one of them was a tensor.
 
     Half precision is raised to float32. An array's integers become float64.
+    `either` says that a function of one argument runs in `library_of` it, so small arrays can stay as they are.
     """
 
     def decorate(function: Callable[..., Tensor]) -> Callable[..., Any]:
@@ -20,6 +29,8 @@ def arrays_or_tensors(*shapes: tuple[int, ...]) -> Callable[[Callable[..., Tenso
 
         @functools.wraps(function)
         def wrapper(*positional: Any, **keywords: Any) -> Any:
+            if either and len(positional) == 1 and not keywords and _is_ready(positional[0], shapes[0]):
+                return function(positional[0])
             if len(positional) > len(names) or keywords.keys() & names[: len(positional)]:
                 raise TypeError(f"{function.__name__} takes {', '.join(names)}, once each")
             given = dict(zip(names, positional, strict=False)) | keywords
@@ -39,6 +50,11 @@ def arrays_or_tensors(*shapes: tuple[int, ...]) -> Callable[[Callable[..., Tenso
         return wrapper
 
     return decorate
+
+
+def _is_ready(value: Any, shape: tuple[int, ...]) -> bool:
+    is_double = type(value) is np.ndarray and value.dtype == np.float64
+    return is_double and value.size < _FEW and value.shape[-len(shape) :] == shape
 
 
 def _as_tensor(value: Any) -> Tensor:

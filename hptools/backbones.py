@@ -2,7 +2,15 @@
 
 import itertools
 
+import torch
 from torch import Tensor, nn
+
+
+def standardise(images: Tensor) -> Tensor:
+    """Give each image zero mean and about unit spread, so that exposure does not matter."""
+    images = images - images.mean((1, 2, 3), keepdim=True)
+    images = images / (images.square().mean((1, 2, 3), keepdim=True) + 25).sqrt()
+    return images.contiguous(memory_format=torch.channels_last)
 
 
 class Backbone(nn.Module):

@@ -1,4 +1,4 @@
-"""Every setting of a training run in one block, and the two that come with the package."""
+"""Every setting of a training run in one block, and the three that come with the package."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +23,8 @@ class Recipe:
     schedule: str = "linear"  # a short warm-up, then down to 0; or "thirds": ×0.1 after each third
     alpha: float = 0.1  # the weight of the orthogonality loss
     squared_loss: bool = False
+    align: bool = False  # train an aligner too, and TriNet on the views that it gives; this needs landmarks
+    landmark_weight: float = 2  # with `align`, predicting the landmarks is a second task
 
     def __post_init__(self) -> None:
         if self.schedule not in ("linear", "thirds"):
@@ -49,5 +51,16 @@ RECIPES = {
         muon_rate=0,
         schedule="thirds",
         squared_loss=True,
+    ),
+    "aligned": Recipe(  # the shipped model's
+        network={"widths": (16, 32, 64, 96), "depths": (1, 3, 2)},
+        crop=CropRule(size=112, margin=0.2),
+        augmentation=Augmentation(
+            turn=28, zoom=0.21, shift=0.11, peaked=True, clutter=0.4, blur=0.4, shade=0.3, cover=0.3
+        ),
+        muon_rate=0.02,
+        muon_decay=0.03,
+        landmark_weight=4,
+        align=True,
     ),
 }

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from hptools.arrays import arrays_or_tensors
+from hptools.arrays import arrays_or_tensors, library_of
 
 VECTOR_NAMES = ("left", "down", "front")
 ANGLE_NAMES = ("pitch", "yaw", "roll")
@@ -32,20 +32,37 @@ def euler_to_matrix(angles: Tensor) -> Tensor:
     )
 
 
-@arrays_or_tensors((3, 3))
+@arrays_or_tensors((3, 3), either=True)
 def matrix_to_euler(rotations: Tensor) -> Tensor:
     """Turn (..., 3, 3) rotations into (..., 3) degrees, with yaw in ±90 and pitch and roll in ±180.
 
     At gimbal lock (yaw ±90°) pitch and roll turn about one axis: roll is then 0, and pitch takes the turn.
     """
-    (r00, r01, r02), (r10, r11, _), (r20, r21, _) = (row.unbind(-1) for row in rotations.unbind(-2))
-    cos_yaw = torch.hypot(r00, r01)
-    locked = cos_yaw < 8 * torch.finfo(rotations.dtype).eps
-    roll = torch.where(locked, 0.0, torch.atan2(-r01, r00))
+    xp, r = library_of(rotations), rotations
+    cos_yaw = xp.hypot(r[..., 0, 0], r[..., 0, 1])
+    locked = cos_yaw < 8 * xp.finfo(r.dtype).eps
+    roll = xp.where(locked, 0.0, xp.arctan2(-r[..., 0, 1], r[..., 0, 0]))
     # Pitch is read after undoing this very roll, so rounding near the lock cancels instead of adding up.
-    sr, cr = roll.sin(), roll.cos()
-    pitch = torch.atan2(-(r20 * sr + r21 * cr), r10 * sr + r11 * cr)
-    return torch.rad2deg(torch.stack([pitch, torch.atan2(r02, cos_yaw), roll], -1))
+    sr, cr = xp.sin(roll), xp.cos(roll)
+    pitch = xp.arctan2(-(r[..., 2, 0] * sr + r[..., 2, 1] * cr), r[..., 1, 0] * sr + r[..., 1, 1] * cr)
+    return xp.rad2deg(xp.stack([pitch, xp.arctan2(r[..., 0, 2], cos_yaw), roll], -1))
+
+
+@arrays_or_tensors((2,))
+def pan_tilt_to_matrix(angles: Tensor) -> Tensor:
+    """Turn (..., 2) pan and tilt in degrees, Pointing'04's azimuth and elevation, into Ry(pan) · Rx(-tilt).
+
+    They have the signs of yaw and pitch, but compose in the other order.
+    """
+    (pan, tilt), zero = angles.unbind(-1), torch.zeros_like(angles[..., 0])
+    return euler_to_matrix(torch.stack([zero, pan, zero], -1)) @ euler_to_matrix(torch.stack([tilt, zero, zero], -1))
+
+
+@arrays_or_tensors((3, 3))
+def matrix_to_pan_tilt(rotations: Tensor) -> Tensor:
+    """Turn (..., 3, 3) rotations into (..., 2) pan and tilt in degrees. A sideways lean is dropped."""
+    pan = torch.atan2(-rotations[..., 2, 0], rotations[..., 0, 0])
+    return torch.rad2deg(torch.stack([pan, torch.atan2(rotations[..., 1, 2], rotations[..., 1, 1])], -1))
 
 
 @arrays_or_tensors((4,))
@@ -115,17 +132,30 @@ def gram_schmidt(matrices: Tensor) -> Tensor:
     return torch.stack([first, second, torch.linalg.cross(first, second)], -1)
 
 
-@arrays_or_tensors((3, 3))
+@arrays_or_tensors((3, 3), either=True)
 def nearest_rotation(matrices: Tensor) -> Tensor:
     """Find the rotations nearest to (..., 3, 3) matrices in Frobenius distance, by SVD (Eq. 6 and 7).
 
     The result is never a reflection, and its gradient is right at exact rotations too.
     Where several rotations are equally near, as for a zero matrix, it is one of them.
     """
-    if not matrices.isfinite().all():
+    if not library_of(matrices).isfinite(matrices).all():
         raise ValueError("matrices must be finite, but hold NaN or infinity")
+    if not isinstance(matrices, Tensor):
+        u, _, vt = _proper_svd(matrices)
+        return u @ vt
     with torch.autocast(matrices.device.type, enabled=False):
         return _NearestRotation.apply(matrices)
+
+
+def _proper_svd(matrices: Any) -> tuple[Any, Any, Any]:
+    """Give an SVD whose U·Vᵀ is no reflection; the last singular value may then be negative."""
+    xp = library_of(matrices)
+    u, singular, vt = xp.linalg.svd(matrices)
+    determinant = xp.sign(xp.linalg.det(u @ vt))
+    u[..., 2] *= determinant[..., None]  # Eq. 7: undo a reflection along the least certain direction
+    singular[..., 2] *= determinant
+    return u, singular, vt
 
 
 class _NearestRotation(torch.autograd.Function):
@@ -136,11 +166,7 @@ class _NearestRotation(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, matrices: Tensor) -> Tensor:
-        u, singular, vt = torch.linalg.svd(matrices)
-        x, y, z = (u @ vt).unbind(-1)
-        determinant = (torch.linalg.cross(x, y) * z).sum(-1).sign()
-        u[..., 2] *= determinant[..., None]  # Eq. 7: undo a reflection along the least certain direction
-        singular[..., 2] *= determinant
+        u, singular, vt = _proper_svd(matrices)
         context.save_for_backward(u, singular, vt)
         return u @ vt
 

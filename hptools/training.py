@@ -1,9 +1,10 @@
-"""The one training loop, for CPU, CUDA and Apple's MPS."""
+"""The one training loop, for CPU, CUDA and Apple's MPS, and for one process or many under `torchrun`."""
 
-import functools
+import atexit
 import hashlib
 import json
 import math
+import os
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -13,16 +14,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, distributed, nn
 from tqdm import tqdm
 
+from hptools.batches import BatchLoss
 from hptools.checkpoint import Checkpoint
-from hptools.data.augment import augment
+from hptools.data.augment import Augmentation
 from hptools.data.faceset import FaceSet
 from hptools.data.splits import train_validation_split
 from hptools.errors import InputError
 from hptools.estimator import predict_rotations
-from hptools.losses import trinet_loss
 from hptools.metrics import maev
 from hptools.muon import Muon
 from hptools.outputs import move_aside
@@ -69,31 +70,34 @@ def train(
     _check_split(faces, validation)
     target, unfinished = choose_device(device), Path(output_dir).expanduser() / "unfinished.safetensors"
     unfinished.parent.mkdir(parents=True, exist_ok=True)
+    rank, processes, target = _join_processes(target)
 
-    state = _new_run(faces, validation, recipe, dict(minutes=minutes, epochs=epochs, seed=seed))
-    state = _resumed(unfinished, state) or state
+    state = _new_run(faces, validation, recipe, dict(minutes=minutes, epochs=epochs, seed=seed, processes=processes))
+    state = _first_process_says((_resumed(unfinished, state) if rank == 0 else None) or state)
     model, run = state.model, state.run
     model.to(target, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimizers = _optimizers(model, recipe)
     _restore(optimizers, state.optimizer_state)
-    batches = _Batches(faces, recipe, seed, target)
+    batches = BatchLoss(model, faces, recipe, seed, target)
+    batch_loss = nn.parallel.DistributedDataParallel(batches) if processes > 1 else batches
+    per_epoch = batches.per_epoch / processes  # each process takes a batch of its own at each step
     # Once it has freed a block this large, glibc keeps a step's memory for the next, which saves page faults.
     torch.empty(31 * 2**20, dtype=torch.uint8)
 
     def progress() -> float:
         if minutes:
             return run["seconds"] / (60 * minutes)
-        return run["step"] / math.ceil((epochs or 0) * batches.per_epoch)
+        return run["step"] / math.ceil((epochs or 0) * per_epoch)
 
     started, saved_at, losses = time.monotonic() - run["seconds"], run["seconds"], []
     layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-    with tqdm(total=1, initial=progress(), bar_format=layout, mininterval=1, disable=bool(on_report)) as bar:
+    quiet = bool(on_report or rank)
+    with tqdm(total=1, initial=progress(), bar_format=layout, mininterval=1, disable=quiet) as bar:
         while (before := progress()) < 1:
-            images, rotations = batches[run["step"]]
-            loss = trinet_loss(model(images), rotations, recipe.alpha, recipe.squared_loss)
+            loss = batch_loss(run["step"] * processes + rank)
             _descend(loss, optimizers, recipe.rate_factor(before))
             losses.append(loss.detach())
-            run.update(step=run["step"] + 1, seconds=time.monotonic() - started)
+            run.update(step=run["step"] + 1, seconds=_first_process_says(time.monotonic() - started))
             now = min(progress(), 1)
             bar.update(now - bar.n)
             unsaved, behind = run["seconds"] - saved_at, int(now * _REPORTS) > len(run["history"])
@@ -105,42 +109,44 @@ def train(
                 raise InputError(f"training diverged by step {run['step']}: lower the learning rate")
             if report_due:
                 error = float(maev(predict_rotations(model, validation), validation.rotations).mean())
-                clock = dict(step=run["step"], epoch=run["step"] / batches.per_epoch, seconds=run["seconds"])
+                clock = dict(step=run["step"], epoch=run["step"] / per_epoch, seconds=run["seconds"])
                 run["history"].append(dict(progress=now, **clock, loss=mean_loss, validation_maev=error))
                 bar.set_postfix_str(f"loss {mean_loss:.3f}, validation MAEV {error:.2f}°")
                 losses = []
-            state.optimizer_state = _flatten(optimizers)
-            state.save(unfinished, keep_older=False)
-            if report_due and on_report:
-                on_report(run["history"])
-            saved_at = time.monotonic() - started
+            if rank == 0:
+                state.optimizer_state = _flatten(optimizers)
+                state.save(unfinished, keep_older=False)
+                if report_due and on_report:
+                    on_report(run["history"])
+            saved_at = _first_process_says(time.monotonic() - started)
 
     state.optimizer_state = {}
     model.cpu().eval()
-    state.save(unfinished.with_name("model.safetensors"))
-    unfinished.unlink(missing_ok=True)
-    return state
+    if rank == 0:
+        state.save(unfinished.with_name("model.safetensors"))
+        unfinished.unlink(missing_ok=True)
+    return _first_process_says(state)
 
 
-class _Batches:
-    """A step's batch depends on the seed and the step alone, so a resumed run sees what an unbroken one would."""
+def _join_processes(device: torch.device) -> tuple[int, int, torch.device]:
+    """Give this process's rank, the number of processes that `torchrun` started, and this one's device."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        return 0, 1, device
+    if device.type == "cuda":
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    if not distributed.is_initialized():
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        atexit.register(distributed.destroy_process_group)
+    return distributed.get_rank(), distributed.get_world_size(), device
 
-    def __init__(self, faces: FaceSet, recipe: Recipe, seed: int, device: torch.device) -> None:
-        self.faces, self.recipe, self.seed, self.device = faces, recipe, seed, device
-        self.size = min(recipe.batch_size, len(faces))
-        self.per_epoch = len(faces) // self.size
-        self.order = functools.lru_cache(1)(
-            lambda epoch: np.random.default_rng([seed, 0, epoch]).permutation(len(faces))
-        )
 
-    def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
-        epoch, place = divmod(step, self.per_epoch)
-        chosen = self.order(epoch)[place * self.size : (place + 1) * self.size]
-        crops = torch.from_numpy(self.faces.crops(chosen)).to(self.device)
-        rotations = torch.from_numpy(self.faces.rotations[chosen]).float().to(self.device)
-        step_seed = int(np.random.SeedSequence([self.seed, 1, step]).generate_state(1)[0])
-        generator = torch.Generator().manual_seed(step_seed)
-        return augment(crops, rotations, self.faces.rule, self.recipe.augmentation, generator)
+def _first_process_says(value: Any) -> Any:
+    """With one clock and one start, all processes use the same learning rate and stop at the same step."""
+    values = [value]
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        distributed.broadcast_object_list(values)
+    return values[0]
 
 
 def _check_split(faces: FaceSet, validation: FaceSet) -> None:
@@ -156,10 +162,13 @@ def _check_split(faces: FaceSet, validation: FaceSet) -> None:
 def _new_run(faces: FaceSet, validation: FaceSet, recipe: Recipe, budget: dict[str, Any]) -> Checkpoint:
     # Only a network that has learnt from mirror images can be asked about one.
     network: dict[str, Any] = dict(colour=faces.rule.colour, mirror=recipe.augmentation.flip > 0) | recipe.network
+    if recipe.align:
+        network |= dict(align=True, landmarks=faces.landmarks.shape[1])
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(budget["seed"])
         model = TriNet(**network)
-    labels = (column for part in (faces, validation) for column in (part.photo_ids, part.angles, part.boxes))
+    parts = [(part.photo_ids, part.angles, part.boxes, part.landmarks) for part in (faces, validation)]
+    labels = (column for part in parts for column in part)
     digest = hashlib.sha256(b"".join(column.tobytes() for column in labels)).hexdigest()
     data = dict(name=faces.name, faces=len(faces), validation_faces=len(validation), sha256=digest)
     settings = asdict(recipe) | dict(crop=asdict(faces.rule), network=model.settings) | budget
@@ -172,14 +181,17 @@ def _resumed(unfinished: Path, fresh: Checkpoint) -> Checkpoint | None:
     if unfinished.exists():
         saved = Checkpoint.load(unfinished)
         same_data = saved.training_data["sha256"] == fresh.training_data["sha256"]
-        if same_data and saved.run["settings"] == fresh.run["settings"]:
+        settings = asdict(Recipe()) | dict(processes=1) | saved.run["settings"]  # a missing setting is at its default
+        settings["augmentation"] = asdict(Augmentation(**settings["augmentation"]))
+        if same_data and settings | dict(network=saved.model.settings) == fresh.run["settings"]:
             return saved
         move_aside(unfinished)
     return None
 
 
 def _optimizers(model: TriNet, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    filters = [weight for weight in model.backbone.stages.parameters() if recipe.muon_rate and weight.ndim == 4]
+    named = model.named_parameters()
+    filters = [weight for name, weight in named if recipe.muon_rate and ".stages." in name and weight.ndim == 4]
     others = [weight for weight in model.parameters() if not any(weight is other for other in filters)]
     adam = torch.optim.AdamW(others, recipe.learning_rate, weight_decay=recipe.weight_decay, foreach=True)
     return [adam, Muon(filters, recipe.muon_rate, recipe.muon_decay)] if filters else [adam]

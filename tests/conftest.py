@@ -1,12 +1,16 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import skimage.data
+from matplotlib import cbook
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import hptools
+from hptools.data.head import HALF_VIEW
 
 REAL_DATA = os.environ.get("HPTOOLS_DATA")
 
@@ -67,3 +71,26 @@ def folder(tmp_path):
         lines.append(f"img/{number}.png,{pitch},{yaw},{roll},24,30,70,78,{['anna', 'bob'][number // 2]}")
     (folder / "poses.csv").write_text("\n".join(lines) + "\n")
     return folder
+
+
+@pytest.fixture(scope="session")
+def marked_heads(heads):
+    """`heads` with landmarks, some of them hidden: eyes, nose, corners of the mouth, chin and ears."""
+    points = [(-0.26, -0.08, -0.72), (0.26, -0.08, -0.72), (0, 0.23, -0.95), (-0.2, 0.49, -0.72), (0.2, 0.49, -0.72)]
+    points += [(0, 0.85, -0.55), (-0.75, 0.05, 0.05), (0.75, 0.05, 0.05)]
+    landmarks = 48 + 48 / HALF_VIEW * np.array(points) @ heads.rotations[:, :2].transpose(0, 2, 1)
+    landmarks[:, 3:][np.random.default_rng(0).random((len(heads), 5)) < 0.3] = np.nan
+    return replace(heads, landmarks=landmarks)
+
+
+@pytest.fixture(scope="session")
+def estimator():
+    return hptools.PoseEstimator()
+
+
+@pytest.fixture(scope="session")
+def portraits():
+    """Two real people, 160 pixels square, from the public-domain photos of scikit-image and matplotlib."""
+    admiral = Image.open(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)).crop((80, 40, 450, 410))
+    astronaut = Image.fromarray(skimage.data.astronaut()).crop((125, 20, 325, 220))
+    return [photo.resize((160, 160)) for photo in (astronaut, admiral)]

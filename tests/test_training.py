@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +8,7 @@ import torch
 
 import hptools
 from hptools import training
+from hptools.batches import BatchLoss
 
 QUICK = hptools.Recipe(network=dict(widths=(8, 8, 16, 16), depths=(0, 1, 1)), batch_size=32)
 
@@ -96,12 +99,50 @@ def test_divergence_writes_no_model(run, tmp_path):
     assert not (tmp_path / "model.safetensors").exists()
 
 
-def test_nothing_in_a_step_is_tied_to_the_cpu(heads):
+@pytest.mark.parametrize("name", ["small", "aligned"])
+def test_nothing_in_a_step_is_tied_to_the_cpu(marked_heads, name):
     """The meta device computes nothing, but refuses to mix with CPU tensors as a GPU does."""
-    device, model = torch.device("meta"), hptools.TriNet().to("meta")
-    images, rotations = training._Batches(heads, hptools.Recipe(), 0, device)[0]
-    training._descend(hptools.trinet_loss(model(images), rotations), training._optimizers(model, hptools.Recipe()), 1)
-    assert images.device == rotations.device == device
+    recipe, device = hptools.RECIPES[name], torch.device("meta")
+    model = hptools.TriNet(align=recipe.align, landmarks=marked_heads.landmarks.shape[1] * recipe.align).to(device)
+    loss = BatchLoss(model, marked_heads, recipe, 0, device)(0)
+    training._descend(loss, training._optimizers(model, recipe), 1)
+    assert loss.device == device
+
+
+def test_a_run_saved_without_the_newer_settings_resumes(run, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, on_report=interrupt)
+    saved, steps = hptools.Checkpoint.load(tmp_path / "unfinished.safetensors"), []
+    settings = saved.run["settings"]
+    del settings["align"], settings["processes"], settings["augmentation"]["blur"], settings["network"]["landmarks"]
+    saved.save(tmp_path / "unfinished.safetensors")
+    run(tmp_path, on_report=lambda history: steps.append(history[-1]["step"]))
+    assert steps[0] == 5
+
+
+def test_two_processes_train_one_model(heads, tmp_path):
+    (tmp_path / "both.py").write_text(
+        f"""
+import os, hptools
+from hptools import training
+from hptools.batches import BatchLoss
+descend, rank = training._descend, os.environ["RANK"]
+def watched(loss, optimizers, rate):
+    descend(loss, optimizers, rate)
+    with open(f"steps{{rank}}", "a") as file:
+        print(loss.item(), sum(weight.sum().item() for weight in optimizers[0].param_groups[0]["params"]), file=file)
+training._descend = watched
+recipe = hptools.Recipe(network={QUICK.network})
+hptools.train(hptools.prepare("rendered", share=0.1), "run", recipe, minutes=0.03, device="cpu")
+"""
+    )
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    subprocess.run([*torchrun, "--nproc-per-node=2", "both.py"], cwd=tmp_path, check=True, timeout=300)
+    (losses, weights), (other_losses, other_weights) = (np.loadtxt(tmp_path / f"steps{n}", ndmin=2).T for n in (0, 1))
+    assert weights.tolist() == other_weights.tolist()
+    assert (losses != other_losses).all()
+    assert [path.name for path in (tmp_path / "run").iterdir()] == ["model.safetensors"]
+    assert hptools.Checkpoint.load(tmp_path / "run/model.safetensors").run["step"] == len(losses)
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])

@@ -1,13 +1,15 @@
 """Augmentation of a whole batch at once, on its device, with the labels updated exactly."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
+from torch.nn.functional import avg_pool2d, interpolate
 
 from hptools.data.crop import CropRule
-from hptools.rotations import flip_rotation, turn_rotation
+from hptools.frames import cut_frames, frame_pixels, frame_turns, make_frames, pixel_centres
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,32 @@ class Augmentation:
     shift: float = 0.06  # share of the crop's side
     gamma: float = 0.4  # brightness is raised to a power between exp(-gamma) and exp(gamma)
     no_context: float = 0.15  # chance that the picture ends at or near the face's box
+    peaked: bool = False  # small turns, zooms, shifts and remnants of context are likelier than large ones
+    clutter: float = 0  # chance that part of another picture surrounds the face
+    blur: float = 0  # chance of a blur, down to half the resolution
+    shade: float = 0  # uneven light: brightness is multiplied by between exp(-shade) and exp(shade)
+    cover: float = 0  # chance that a patch of another picture hides a part
+
+
+class Views(NamedTuple):
+    images: Tensor  # (N, channels, size, size) floats, nominally in 0..255
+    frames: Tensor  # (N, 3, 3) where each lies in its crop
+    flipped: Tensor  # (N,)
+
+    def rotations(self, in_crops: Tensor) -> Tensor:
+        """Give the (N, 3, 3) poses as the views show them. A mirror also makes the head's left its right."""
+        rotations = frame_turns(self.frames.to(in_crops.dtype)).mT @ in_crops
+        rotations[:, :, 0] *= 1 - 2 * self.flipped[:, None].float()
+        return rotations
+
+    def locate(self, frames: Tensor) -> Tensor:
+        """Give where the crops' (N, 3, 3) frames lie in the views."""
+        return torch.linalg.solve(self.frames, _mirrored(frames, self.flipped))
+
+    def landmarks(self, points: Tensor, mirror_order: Tensor) -> Tensor:
+        """Give where the crops' (N, K, 2) landmarks lie in the views."""
+        points = torch.where(self.flipped[:, None, None], points[:, mirror_order], points)
+        return torch.linalg.solve(self.frames[:, :2, :2], points.mT - self.frames[:, :2, 2:]).mT
 
 
 def augment(
@@ -33,23 +61,61 @@ def augment(
 
     The random numbers come from the CPU, so a seed gives the same batch on every device.
     """
-    chances = torch.rand(len(crops), 11, generator=generator).to(crops.device)
-    turn, zoom, gamma, *shift = (2 * chances[:, :5] - 1).unbind(1)
-    flipped, degrees = chances[:, 5] < limits.flip, turn * limits.turn
-    rotations = turn_rotation(torch.where(flipped[:, None, None], flip_rotation(rotations), rotations), degrees)
+    views = random_views(crops, rule, limits, generator, torch.eye(3, device=crops.device), rule.size)
+    return views.images, views.rotations(rotations)
 
-    # grid_sample asks where each new pixel comes from: so undo the turn, and then the flip.
-    cos, sin, mirror = degrees.deg2rad().cos(), degrees.deg2rad().sin(), 1 - 2 * flipped.float()
-    undo = torch.stack([cos * mirror, -sin, sin * mirror, cos], 1).view(-1, 2, 2)
-    undo = undo * (zoom * limits.zoom).exp()[:, None, None]
-    axis = (torch.arange(rule.size, device=crops.device) + 0.5) * 2 / rule.size - 1
-    pixels = torch.stack([axis.repeat(rule.size), axis.repeat_interleave(rule.size)], 1)
-    grid = (pixels @ undo + 2 * limits.shift * torch.stack(shift, 1)[:, None]) * (rule.size / rule.stored_size)
-    images = grid_sample(crops.float(), grid.view(-1, rule.size, rule.size, 2), align_corners=False)
 
-    power = (gamma * limits.gamma).exp().view(-1, 1, 1, 1)
+def random_views(
+    crops: Tensor, rule: CropRule, limits: Augmentation, generator: torch.Generator | None, around: Tensor, size: int
+) -> Views:
+    """Cut a changed view of `size` pixels from each crop, somewhere near the frames `around`."""
+
+    def chance(*shape: int) -> Tensor:
+        return torch.rand(len(crops), *shape, generator=generator).to(crops.device)
+
+    moves = chance(4) + chance(4) - 1 if limits.peaked else 2 * chance(4) - 1
+    turn, zoom, shift = moves[:, 0].mul(limits.turn).deg2rad(), moves[:, 1:2] * limits.zoom, moves[:, 2:] * limits.shift
+    flipped = chance() < limits.flip
+    frames = _mirrored(around @ make_frames(zoom.exp() * torch.stack([turn.cos(), turn.sin()], 1), 2 * shift), flipped)
+    images = cut_frames(crops, frames * (rule.size / rule.stored_size), size)
+
+    if limits.clutter:
+        images = _clutter(images, frames * (1 + 2 * rule.margin), limits.clutter, chance)
+    if limits.blur:
+        blurred = interpolate(avg_pool2d(images, 2), size, mode="bilinear")
+        images = images.lerp_(blurred, chance(1, 1, 1) * (chance(1, 1, 1) < limits.blur))
+    power = ((2 * chance(1, 1, 1) - 1) * limits.gamma).exp()
     images = images.div_(255).clamp_min_(1e-6).log_().mul_(power).exp_().mul_(255)
-    edges = (1 + 2 * rule.margin * chances[:, 6:10]) / (1 + 2 * rule.margin)
-    left, top, right, bottom = torch.where(chances[:, 10:] < limits.no_context, edges, 1.0)[..., None].unbind(1)
-    columns, rows = (-left < axis) & (axis < right), (-top < axis) & (axis < bottom)
-    return images.mul_(rows[:, None, :, None] & columns[:, None, None, :]), rotations
+    if limits.shade:
+        light = ((2 * chance(1, 3, 3) - 1) * limits.shade).exp()
+        images = images.mul_(interpolate(light, size, mode="bilinear", align_corners=True))
+    if limits.cover:
+        middles, reach = 2 * chance(2) - 1, (0.1 + 0.3 * chance(2)) * (chance(1) < limits.cover)
+        images = torch.where(_rectangles(middles - reach, middles + reach, size), images.roll(2, 0).mT, images)
+    context = chance(4) * chance(1) if limits.peaked else chance(4)
+    edges = (1 + 2 * rule.margin * context) / (1 + 2 * rule.margin)
+    edges = torch.where(chance(1) < limits.no_context, edges, 1.0)
+    return Views(images.mul_(_rectangles(-edges[:, :2], edges[:, 2:], size)), frames, flipped)
+
+
+def _mirrored(frames: Tensor, flipped: Tensor) -> Tensor:
+    return torch.where(flipped[:, None, None], frames * frames.new_tensor([-1, 1, 1]), frames)
+
+
+def _rectangles(starts: Tensor, ends: Tensor, size: int) -> Tensor:
+    """Give (N, 1, size, size) masks from (N, 2) opposite corners."""
+    axis = pixel_centres(size, starts.device)
+    columns, rows = ((starts[..., None] < axis) & (axis < ends[..., None])).unbind(1)
+    return rows[:, None, :, None] & columns[:, None, None, :]
+
+
+def _clutter(images: Tensor, in_boxes: Tensor, share: float, chance: Callable[..., Tensor]) -> Tensor:
+    """Fade into another picture outside a rounded square, so that the crop's own edge says nothing of the face."""
+    x, y = frame_pixels(in_boxes, images.shape[-1]).unbind(-1)
+    x, y = x + 0.4 * chance(1, 1) - 0.2, y + 0.4 * chance(1, 1) - 0.2
+    distance = torch.hypot(x * x, y * y).sqrt_()
+    radius = torch.where(chance(1, 1) < share, 1.15 + 0.35 * chance(1, 1), torch.inf)
+    patches = make_frames(0.9 * chance(2) - 0.45, 0.6 * chance(2) - 0.3)
+    others = cut_frames(images.roll(1, 0), patches, images.shape[-1])
+    others = others.lerp_(255 * chance(1, 1, 1), chance(1, 1, 1).square())  # some backgrounds are plain walls
+    return others.lerp_(images, (radius - distance).mul_(3 + 4 * chance(1, 1)).clamp_(0, 1)[:, None])

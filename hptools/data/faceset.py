@@ -16,7 +16,7 @@ from hptools.rotations import euler_to_matrix
 
 FORMAT_VERSION = 1
 CROPS_FILE = "crops.npy"
-_LABELS = ("files", "angles", "boxes", "people", "splits", "photo_ids", "visible_margins", "rows")
+_LABELS = ("files", "angles", "boxes", "people", "splits", "photo_ids", "visible_margins", "rows", "landmarks")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +35,7 @@ class FaceSet:
     visible_margins: np.ndarray  # (N,) the margin that the picture can fill
     pixels: np.ndarray  # every crop of the whole set
     rows: np.ndarray  # (N,) where these faces are in `pixels`
+    landmarks: np.ndarray  # (N, K, 2) in the source picture, NaN where hidden; K is 0 unless they were asked for
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -68,7 +69,7 @@ class FaceSet:
             if manifest["format_version"] != FORMAT_VERSION:
                 raise ValueError(f"its format version is {manifest['format_version']}. Upgrade hptools")
             with np.load(folder / "labels.npz") as stored:
-                labels = {name: stored[name] for name in _LABELS}
+                labels = {"landmarks": np.empty((len(stored["rows"]), 0, 2))} | dict(stored)
             pixels = np.load(folder / CROPS_FILE, mmap_mode="r")
             rule, notes = CropRule(**manifest["rule"]), tuple(manifest["notes"])
             return cls(manifest["name"], rule, notes, pixels=pixels, **labels)

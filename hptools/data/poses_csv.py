@@ -6,10 +6,12 @@ import math
 import posixpath
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import charset_normalizer
+import numpy as np
 
 from hptools.data.record import Face
 from hptools.data.sources import Source
@@ -18,7 +20,7 @@ from hptools.rotations import ANGLE_NAMES
 
 _REQUIRED = ("file", *ANGLE_NAMES)
 _BOX = ("x0", "y0", "x1", "y1")
-_COLUMNS = (*_REQUIRED, *_BOX, "person", "split")
+_COLUMNS = "|".join([*_REQUIRED, "person", "split", r"[xy]\d+"])
 _SPLITS = {"": "", "train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ("val", "valid", "validation"), "val"
 )
@@ -26,16 +28,9 @@ _SPLITS = {"": "", "train": "train", "training": "train", "test": "test", "testi
 
 def read_poses_csv(source: Source, table: str) -> list[Face]:
     """Read the table named `table`; its `file` column is relative to the table's own folder."""
-    spellings = defaultdict(list)
-    for name in source.names:
-        spellings[_fold(name)].append(name)
     faces = []
     decimal_marks: set[str] = set()
-    for origin, row in _rows(source.read(table), table):
-        file = posixpath.normpath(posixpath.join(posixpath.dirname(table), row["file"].replace("\\", "/")))
-        matches = [file] if file in source else spellings[_fold(file)]
-        if len(matches) != 1:
-            raise InputError(f"{origin}: the picture {row['file']!r} is not in this folder or archive")
+    for origin, file, row in _picture_rows(source, table, _REQUIRED):
         columns = ANGLE_NAMES + (_BOX if any(row.get(name) for name in _BOX) else ())
         pitch, yaw, roll, *box = (_number(row[name], f"{origin}: {name}", decimal_marks) for name in columns)
         if max(abs(pitch), abs(yaw), abs(roll)) > 360:
@@ -46,7 +41,7 @@ def read_poses_csv(source: Source, table: str) -> list[Face]:
             raise InputError(f"{origin}: split is {row['split']!r}, not train, val or test")
         faces.append(
             Face(
-                matches[0],
+                file,
                 (pitch, yaw, roll),
                 origin,
                 box=(box[0], box[1], box[2], box[3]) if box else None,
@@ -62,18 +57,53 @@ def read_poses_csv(source: Source, table: str) -> list[Face]:
     return faces
 
 
+def add_landmarks(faces: list[Face], source: Source, poses_table: str) -> list[Face]:
+    """Read the landmarks.csv beside poses.csv: file, x1, y1, x2, y2, ..., with empty cells for hidden points."""
+    wanted = posixpath.join(posixpath.dirname(poses_table), "landmarks.csv")
+    table = next((name for name in source.names if _fold(name) == _fold(wanted)), wanted)
+    points = defaultdict(list)  # a picture with several faces has its rows in the same order in both tables
+    decimal_marks: set[str] = set()
+    for origin, file, row in _picture_rows(source, table, ("file", "x1", "y1")):
+        count = max(int(name[1:]) for name in row if re.fullmatch(r"[xy]\d{1,3}", name))
+        names = [f"{axis}{number}" for number in range(1, count + 1) for axis in "xy"]
+        if missing := [name for name in names if name not in row]:
+            raise InputError(f"{table}: the header has no column {missing[0]}")
+        seen = {name for name in names if row[name].casefold() not in ("", "nan")}
+        values = [
+            _number(row[name], f"{origin}: {name}", decimal_marks) if name in seen else math.nan for name in names
+        ]
+        points[file].append(np.reshape(values, (-1, 2)))
+    for file, count in Counter(face.file for face in faces).items():
+        if len(points[file]) != count:
+            raise InputError(f"{file} has {count} rows in {poses_table}, and {len(points[file])} in {table}")
+    return [replace(face, landmarks=points[face.file].pop(0)) for face in faces]
+
+
+def _picture_rows(source: Source, table: str, required: tuple[str, ...]) -> Iterator[tuple[str, str, dict[str, str]]]:
+    """Give each row's place, the name that the source has for its picture, and its cells."""
+    spellings = defaultdict(list)
+    for name in source.names:
+        spellings[_fold(name)].append(name)
+    for origin, row in _rows(source.read(table), table, required):
+        file = posixpath.normpath(posixpath.join(posixpath.dirname(table), row["file"].replace("\\", "/")))
+        matches = [file] if file in source else spellings[_fold(file)]
+        if len(matches) != 1:
+            raise InputError(f"{origin}: the picture {row['file']!r} is not in this folder or archive")
+        yield origin, matches[0], row
+
+
 def _fold(text: str) -> str:
     """Make two spellings equal if Windows or macOS would."""
     return unicodedata.normalize("NFC", text).casefold()
 
 
-def _rows(data: bytes, table: str) -> Iterator[tuple[str, dict[str, str]]]:
+def _rows(data: bytes, table: str, required: tuple[str, ...]) -> Iterator[tuple[str, dict[str, str]]]:
     """Give the place and the cells of each row that holds something."""
     text = charset_normalizer.from_bytes(data).best()
     if text is None:
         raise InputError(f"{table} is not a text file. Save it as CSV UTF-8")
     lines = io.StringIO(str(text), newline=None).readlines()
-    start, separator, header = _find_header(lines, table)
+    start, separator, header = _find_header(lines, table, required)
     # Unless it is strict, the reader lets an unclosed quote swallow the rest of the table.
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
     origin = f"{table}, row {start + 1}"
@@ -89,22 +119,22 @@ def _rows(data: bytes, table: str) -> Iterator[tuple[str, dict[str, str]]]:
         raise InputError(f"{origin}: {error}. Is a quote left open, or followed by more text?") from error
 
 
-def _find_header(lines: list[str], table: str) -> tuple[int, str, list[str]]:
+def _find_header(lines: list[str], table: str, required: tuple[str, ...]) -> tuple[int, str, list[str]]:
     """The header is the first line that names the most required columns; it shows the separator too."""
     candidates = [
         (number, separator, [cell.strip(" \t\n\xa0\"'").casefold() for cell in line.split(separator)])
         for number, line in enumerate(lines[:50] or [""], 1)
         for separator in ",;\t|"
     ]
-    number, separator, _ = max(candidates, key=lambda candidate: len(set(candidate[2]) & set(_REQUIRED)))
+    number, separator, _ = max(candidates, key=lambda candidate: len(set(candidate[2]) & set(required)))
     cells = next(csv.reader(lines[number - 1 : number], delimiter=separator, skipinitialspace=True), [])
     header = [cell.strip().casefold() for cell in cells]
     while header and not header[-1]:
         header.pop()
-    needed = _REQUIRED + (_BOX if set(header) & set(_BOX) else ())
+    needed = required + (_BOX if required == _REQUIRED and set(header) & set(_BOX) else ())
     if missing := [name for name in needed if name not in header]:
         raise InputError(f"{table}, row {number}: the header has no column {', '.join(missing)}; it has {header}")
-    if doubled := [name for name in _COLUMNS if header.count(name) > 1]:
+    if doubled := [name for name in header if re.fullmatch(_COLUMNS, name) and header.count(name) > 1]:
         raise InputError(f"{table}, row {number}: the header has the column {doubled[0]} twice")
     return number, separator, header
 

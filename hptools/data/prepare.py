@@ -40,9 +40,12 @@ class _Cut(NamedTuple):
     whole_picture: bool = False
 
 
-def prepare(dataset: str | os.PathLike[str], rule: CropRule = _DEFAULT_RULE, share: float = 1.0) -> FaceSet:
+def prepare(
+    dataset: str | os.PathLike[str], rule: CropRule = _DEFAULT_RULE, share: float = 1.0, landmarks: bool = False
+) -> FaceSet:
     """Give the faces of a known name, archive or folder, cropped by `rule`; `share` takes a random part.
 
+    With `landmarks`, those of 300W-LP or of a landmarks.csv are kept too.
     The result is cached, and made again if the source or the rule has changed.
     """
     if not 0 < share <= 1:
@@ -50,7 +53,7 @@ def prepare(dataset: str | os.PathLike[str], rule: CropRule = _DEFAULT_RULE, sha
     path = None if str(dataset).casefold() == RENDERED else locate(dataset)
     version = fingerprint(path) if path else rendered.VERSION
     settings = _digest(FORMAT_VERSION, str(path), rule.size, float(rule.margin), rule.colour, float(share))
-    home = cache_folder() / f"{path.name[:40] if path else RENDERED}-{settings}"
+    home = cache_folder() / f"{path.name[:40] if path else RENDERED}-{settings}{'-landmarks' * landmarks}"
     folder = home / _digest(version)
     home.mkdir(parents=True, exist_ok=True)
     with FileLock(home / "lock"):
@@ -59,7 +62,7 @@ def prepare(dataset: str | os.PathLike[str], rule: CropRule = _DEFAULT_RULE, sha
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir()
             try:
-                _build(path, rule, share, partial)
+                _build(path, rule, share, landmarks, partial)
                 partial.rename(folder)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
@@ -74,21 +77,23 @@ def prepare(dataset: str | os.PathLike[str], rule: CropRule = _DEFAULT_RULE, sha
     return replace(faces, name=entry.title)
 
 
-def prepare_for_training(dataset: str | os.PathLike[str], rule: CropRule, share: float = 1.0) -> FaceSet:
+def prepare_for_training(
+    dataset: str | os.PathLike[str], rule: CropRule, share: float = 1.0, landmarks: bool = False
+) -> FaceSet:
     """Prepare with `rule`, its margin cut down to what the set's typical picture can fill.
 
     A network that only ever saw black round the face would be lost when a new photo shows hair there.
     """
-    faces = prepare(dataset, rule, share)
+    faces = prepare(dataset, rule, share, landmarks)
     visible = max(0, math.floor(np.median(faces.visible_margins) * 20 + 1e-6) / 20)
-    return faces if rule.margin <= visible else prepare(dataset, replace(rule, margin=visible), share)
+    return faces if rule.margin <= visible else prepare(dataset, replace(rule, margin=visible), share, landmarks)
 
 
 def _digest(*values: object) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()[:12]
 
 
-def _build(path: Path | None, rule: CropRule, share: float, folder: Path) -> None:
+def _build(path: Path | None, rule: CropRule, share: float, landmarks: bool, folder: Path) -> None:
     if path is None:
         count = math.ceil(share * rendered.COUNT)
         pictures = rendered.rendered_faces(count)
@@ -98,7 +103,7 @@ def _build(path: Path | None, rule: CropRule, share: float, folder: Path) -> Non
         return
     try:
         with open_source(path, folder) as source:
-            faces = read_faces(source)
+            faces = read_faces(source, landmarks)
             chosen = np.random.default_rng(0).permutation(len(faces))[: math.ceil(share * len(faces))]
             faces = [faces[index] for index in sorted(chosen)]
             name = path.name if share == 1 else f"{share * 100:g}% of {path.name}"
@@ -163,4 +168,5 @@ def _write(name: str, rule: CropRule, cuts: Iterator[_Cut | None], count: int, f
         visible_margins=np.array(margins),
         pixels=blank,
         rows=np.array(list(kept)),
+        landmarks=np.array([np.empty((0, 2)) if face.landmarks is None else face.landmarks for face in faces]),
     ).save_labels(folder)

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 import numpy as np
 import scipy.io
 
-from hptools.data.poses_csv import read_poses_csv
+from hptools.data.poses_csv import add_landmarks, read_poses_csv
 from hptools.data.record import Face
 from hptools.data.sources import Source
 from hptools.errors import InputError
-from hptools.rotations import euler_to_matrix, matrix_to_euler
+from hptools.rotations import euler_to_matrix, matrix_to_euler, pan_tilt_to_matrix
 
 _POINTING = re.compile(r"(?:.*/)?person(\d\d)\d{3}([-+]\d+)([-+]\d+)\.(?:jpg|txt)")
 _BIWI = re.compile(r"(?:.*/)?(\d\d)/(frame_\d+)_(rgb\.png|pose\.txt|pose\.bin)")
@@ -21,17 +21,21 @@ _BIWI_SECOND_RECORDINGS = {"15": "03", "18": "05", "21": "02", "22": "07"}  # 24
 _BIWI_SEARCH_MM = 200
 
 
-def read_faces(source: Source) -> list[Face]:
+class UnknownLayout(InputError):
+    """The files are in none of the known formats."""
+
+
+def read_faces(source: Source, landmarks: bool = False) -> list[Face]:
     """Tell the format from the names of the files, and read every label."""
     tables = [name for name in source.names if posixpath.basename(name).casefold() == "poses.csv"]
     if len(tables) > 1:
         raise InputError(f"there are several tables: {', '.join(tables[:5])}. Give the folder of one")
     if tables:
-        return read_poses_csv(source, tables[0])
-    for reader in (read_biwi, read_pointing04, read_3ddfa):
-        if faces := reader(source):
-            return faces
-    raise InputError("poses.csv is missing, and the files are not those of 300W-LP, AFLW2000, BIWI or Pointing'04")
+        faces = read_poses_csv(source, tables[0])
+        return add_landmarks(faces, source, tables[0]) if landmarks else faces
+    if faces := read_biwi(source) or read_pointing04(source) or read_3ddfa(source, landmarks):
+        return faces
+    raise UnknownLayout("poses.csv is missing, and the files are not those of 300W-LP, AFLW2000, BIWI or Pointing'04")
 
 
 @contextmanager
@@ -44,7 +48,7 @@ def _parsing(label: str) -> Iterator[None]:
         raise InputError(f"{label} is damaged: {error!r}") from error
 
 
-def read_3ddfa(source: Source) -> list[Face]:
+def read_3ddfa(source: Source, landmarks: bool = False) -> list[Face]:
     """Read 300W-LP or AFLW2000: a .mat beside each .jpg. AFLW2000 is marked as a test set."""
     names = [name for name in source.names if not {"Code", "landmarks"} & set(name.split("/"))]
     if not any(name.endswith(".mat") for name in names):
@@ -63,7 +67,8 @@ def read_3ddfa(source: Source) -> list[Face]:
         # 300W-LP: AFW_134212_1_0 is view 0 of face 1 in the photo AFW_134212.
         photo = "" if aflw2000 else re.sub(r"(_\d+)_.*", r"\1", posixpath.basename(stem))
         split = "test" if aflw2000 else ""
-        faces.append(Face(f"{stem}.jpg", (pitch, yaw, roll), label, box, person=photo, split=split))
+        points = np.column_stack([x, y]) if landmarks else None
+        faces.append(Face(f"{stem}.jpg", (pitch, yaw, roll), label, box, person=photo, split=split, landmarks=points))
     return faces
 
 
@@ -76,8 +81,7 @@ def read_pointing04(source: Source) -> list[Face]:
         with _parsing(label):
             x, y, width, height = map(float, source.read(label).split()[-4:])
         box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-        # They are elevation and azimuth, which compose in the other order than pitch and yaw.
-        rotation = euler_to_matrix([0, int(pan), 0]) @ euler_to_matrix([int(tilt), 0, 0])
+        rotation = pan_tilt_to_matrix([int(pan), int(tilt)])
         faces.append(Face(f"{stem}.jpg", tuple(matrix_to_euler(rotation)), label, box, person=person))
     return faces
 

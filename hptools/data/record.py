@@ -1,7 +1,9 @@
 """The one record that every reader gives."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from hptools.errors import InputError
 
@@ -19,6 +21,7 @@ class Face:
     search: Box | None = None  # without a box: the region that this head is in the middle of
     person: str = ""  # or the source photo, in a set that names no people
     split: str = ""  # "train", "val", "test", or "" if the set does not say
+    landmarks: np.ndarray | None = field(default=None, compare=False)  # (K, 2) pixels, NaN where hidden
 
     def __post_init__(self) -> None:
         for name, values in (("pose", self.angles), ("box", self.box), ("head position", self.search)):

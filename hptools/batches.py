@@ -1,0 +1,68 @@
+"""What one training step sees, and its loss."""
+
+import functools
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
+
+from hptools.aligner import GLANCE_SIZE, VIEW_SIZE
+from hptools.data.augment import Augmentation, augment, random_views
+from hptools.data.faceset import FaceSet
+from hptools.data.landmarks import place_faces
+from hptools.losses import trinet_loss
+from hptools.recipes import Recipe
+from hptools.trinet import TriNet
+
+# What the aligner must cope with at first glance: boxes from half to twice the face's size, on any background.
+_CARELESS_BOXES = Augmentation(turn=60, zoom=0.65, shift=0.22, no_context=0.4, peaked=True, clutter=1, shade=0.3)
+_TYPICAL_BOX = 1.2  # detectors and people draw larger boxes than landmarks give
+
+
+class BatchLoss(nn.Module):
+    """Takes a batch's number to the model's loss on it.
+
+    A batch depends on the seed and its number alone, so a resumed run sees what an unbroken one would.
+    """
+
+    def __init__(self, model: TriNet, faces: FaceSet, recipe: Recipe, seed: int, device: torch.device) -> None:
+        super().__init__()
+        self.model, self.faces, self.recipe, self.seed, self.device = model, faces, recipe, seed, device
+        self.size = min(recipe.batch_size, len(faces))
+        self.per_epoch = len(faces) // self.size
+        self.placement = place_faces(faces) if recipe.align else None
+        self.order = functools.lru_cache(1)(
+            lambda epoch: np.random.default_rng([seed, 0, epoch]).permutation(len(faces))
+        )
+
+    def forward(self, number: int) -> Tensor:
+        epoch, place = divmod(number, self.per_epoch)
+        chosen = self.order(epoch)[place * self.size : (place + 1) * self.size]
+        crops = torch.from_numpy(self.faces.crops(chosen)).to(self.device).float()
+        rotations = torch.from_numpy(self.faces.rotations[chosen]).float().to(self.device)
+        generator = torch.Generator().manual_seed(
+            int(np.random.SeedSequence([self.seed, 1, number]).generate_state(1)[0])
+        )
+        model, recipe, rule = self.model, self.recipe, self.faces.rule
+        if self.placement is None or model.aligner is None or model.landmarks is None:
+            images, rotations = augment(crops, rotations, rule, recipe.augmentation, generator)
+            return trinet_loss(model(images), rotations, recipe.alpha, recipe.squared_loss)
+
+        frames, points = (values[chosen].to(self.device) for values in self.placement[:2])
+        close = random_views(crops, rule, recipe.augmentation, generator, frames, VIEW_SIZE)
+        maps = model.backbone(model.standardise(close.images))
+        loss = trinet_loss(model.vectors(maps), close.rotations(rotations), recipe.alpha, recipe.squared_loss)
+        points = close.landmarks(points, self.placement.mirror_order)
+        guesses = 0.1 * model.landmarks(adaptive_avg_pool2d(maps[-1], model.grid).flatten(1)).view(
+            points.shape
+        )  # 0.1 slows Adam on this wide layer
+        loss = loss + recipe.landmark_weight * (guesses - points).abs().mean()
+
+        typical = torch.diag(crops.new_tensor([_TYPICAL_BOX, _TYPICAL_BOX, 1]))
+        far = random_views(avg_pool2d(crops, 2), rule, _CARELESS_BOXES, generator, typical, GLANCE_SIZE)
+        half = self.size // 2
+        views = torch.cat(
+            [far.images, avg_pool2d(close.images[:half], 2)]
+        )  # as for its first glance, and for its second
+        return loss + model.aligner.loss(views, torch.cat([far.locate(frames), close.locate(frames)[:half]]))
