@@ -83,10 +83,6 @@ def pictures() -> None:
         torchvision=lambda: torch.stack([transform(image) for image in each]),
     )
 
-    estimator = hptools.PoseEstimator(hptools.Checkpoint(hptools.TriNet().eval(), rule, {}, faces.photo_ids), 1)
-    head = hptools.render_heads(poses[0], size=450)
-    compare("`predict`, one box, one thread", lambda: estimator.predict(head.images[0], head.boxes))
-
 
 def preparation(archive: Path) -> None:
     rule = hptools.CropRule()

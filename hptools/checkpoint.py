@@ -17,6 +17,7 @@ from hptools.outputs import write_output
 from hptools.trinet import TriNet
 
 FORMAT_VERSION = 1
+SHIPPED_MODEL = Path(__file__).with_name("shipped") / "model.safetensors"
 
 
 @dataclass(eq=False, repr=False)
@@ -50,9 +51,13 @@ class Checkpoint:
         return write_output(path, content, keep_older)
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        """Open a checkpoint, with its model on the CPU and ready to predict."""
-        path = Path(path).expanduser()
+    def of(cls, given: "Checkpoint | str | PathLike[str] | None") -> "Checkpoint":
+        return given if isinstance(given, Checkpoint) else cls.load(given)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str] | None = None) -> Self:
+        """Open a checkpoint (None: the shipped one), with its model on the CPU and ready to predict."""
+        path = SHIPPED_MODEL if path is None else Path(path).expanduser()
         if not path.is_file():
             raise InputError(f"there is no checkpoint file at {path}")
         try:
@@ -68,7 +73,7 @@ class Checkpoint:
             with torch.device("meta"):  # draws no random numbers, and takes no memory on the description's word
                 model = TriNet(**architecture)
             model.load_state_dict(_under("model/", tensors), assign=True)
-            model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+            model.float().to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
             trained_on = tensors["trained_on"].numpy()
             return cls(model, CropRule(**crop), training_data, trained_on, run, _under("optimizer/", tensors))
         except (safetensors.SafetensorError, OSError, KeyError, ValueError, TypeError, RuntimeError) as error:

@@ -1,5 +1,6 @@
 """The paper's protocol: which faces are scored, the columns of its tables, and its error analysis."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -63,10 +64,9 @@ class Evaluation:
         return grouped[["mae", "maev"]].mean().assign(count=grouped.size())
 
 
-def evaluate(checkpoint: Checkpoint | str | PathLike[str], dataset: FaceSet | str | PathLike[str]) -> Evaluation:
-    """Score a checkpoint on a set's test split, or else all of it, less what the checkpoint was trained on."""
-    if not isinstance(checkpoint, Checkpoint):
-        checkpoint = Checkpoint.load(checkpoint)
+def evaluate(checkpoint: Checkpoint | str | PathLike[str] | None, dataset: FaceSet | str | PathLike[str]) -> Evaluation:
+    """Score a checkpoint (None: the shipped one) on a set's test split, or all of it, less what it was trained on."""
+    checkpoint = Checkpoint.of(checkpoint)
     faces = dataset if isinstance(dataset, FaceSet) else prepare(dataset, checkpoint.crop)
     if faces.rule != checkpoint.crop:
         raise InputError(f"{faces.name} was prepared with {faces.rule}; the checkpoint needs {checkpoint.crop}")
@@ -78,6 +78,29 @@ def evaluate(checkpoint: Checkpoint | str | PathLike[str], dataset: FaceSet | st
         raise InputError(f"{faces.name} has no face to test on that this checkpoint was not trained on")
     unseen = faces[fair]
     return _within_limit(unseen, predict_rotations(checkpoint.model, unseen), len(faces) - len(unseen))
+
+
+def compare_evaluations(results: Mapping[str, Evaluation]) -> pd.DataFrame:
+    """Give a row for each, on the faces that all of them scored, with its MAEV less the first one's.
+
+    The difference is taken face by face, so its 95% interval is far narrower than those of the means.
+    """
+    keys = {
+        name: list(zip(one.faces.photo_ids, map(bytes, one.faces.boxes), strict=True)) for name, one in results.items()
+    }
+    if not (common := set.intersection(*map(set, keys.values()))):
+        raise InputError(f"no face is a fair test of all of {', '.join(results)}")
+    rows, first = {}, None
+    for name, result in results.items():
+        places = {key: place for place, key in enumerate(keys[name])}
+        chosen = [places[key] for key in sorted(common)]
+        errors = result.errors.iloc[chosen].reset_index(drop=True)
+        first = errors if first is None else first
+        change = errors["maev"] - first["maev"]
+        low, high = bootstrap_interval(change, groups(result.faces[chosen]))
+        means = errors[["mae", "maev", "geodesic"]].mean().to_dict()
+        rows[name] = dict(count=len(chosen), **means, maev_change=change.mean(), change_low=low, change_high=high)
+    return pd.DataFrame.from_dict(rows, orient="index")
 
 
 def cross_validate(faces: FaceSet, output_dir: str | PathLike[str], count: int = 3, **training: Any) -> Evaluation:

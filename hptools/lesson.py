@@ -1,15 +1,20 @@
 """What every notebook needs: a check of its parameters, and a safe way to write its results."""
 
 import difflib
+import glob
+import io
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from PIL import Image
 
+from hptools.checkpoint import Checkpoint
 from hptools.errors import InputError
-from hptools.outputs import write_output
+from hptools.outputs import as_text, write_output
 
 
 def check_parameters(namespace: Mapping[str, Any], **types: type) -> None:
@@ -35,11 +40,26 @@ def _injected_names(namespace: Mapping[str, Any]) -> list[str]:
     return list(compile(cells[-1], "parameters", "exec").co_names) if cells else []
 
 
+def load_checkpoints(names: str | Path) -> dict[str, Checkpoint]:
+    """Open "shipped", paths and patterns with *, separated by commas."""
+    found = {}
+    for name in filter(None, map(str.strip, str(names).split(","))):
+        for path in sorted(glob.glob(os.path.expanduser(name))) or [name]:
+            found[path] = Checkpoint.load(None if name == "shipped" else path)
+    return found
+
+
 def write_json(path: Path, values: Mapping[str, Any]) -> None:
     write_output(path, json.dumps(values, indent=2, allow_nan=False) + "\n")
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     """Write a table of numbers. A row's name that a spreadsheet would run as a formula gets a ' in front."""
-    table = table.rename(lambda name: f"'{name}" if isinstance(name, str) and name.lstrip()[:1] in "=+-@" else name)
+    table = table.rename(lambda name: as_text(name) if isinstance(name, str) else name)
     write_output(path, table.to_csv(lineterminator="\n"))
+
+
+def write_picture(path: Path, picture: Image.Image) -> None:
+    buffer = io.BytesIO()
+    picture.save(buffer, "jpeg", quality=92)
+    write_output(path, buffer.getvalue())

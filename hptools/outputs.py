@@ -26,3 +26,8 @@ def write_output(path: str | os.PathLike[str], content: bytes | str, keep_older:
         return partial.replace(move_aside(path) if keep_older else path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def as_text(cell: str) -> str:
+    """Put a ' in front of what a spreadsheet would run as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -12,12 +12,13 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from hptools.data.head import HALF_VIEW, render_heads
+from hptools.data.images import read_image
+from hptools.data.pose_grid import GRID, PANS, TILTS
+from hptools.drawing import COLOURS, drawn_vectors
 from hptools.evaluation import Evaluation
 from hptools.rotations import ANGLE_NAMES, euler_to_matrix, matrix_to_euler
 from hptools.training import History
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers. The first three are x, y and z.
-COLOURS = ("#D55E00", "#009E73", "#0072B2", "#E69F00", "#CC79A7", "#56B4E9")
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.top": False,
@@ -35,6 +36,15 @@ class LessonFigure(Figure):
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
         self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+class _PhotoFigure(Figure):
+    """As PNG, photos would make a notebook several times larger."""
+
+    def _repr_jpeg_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="jpeg", pil_kwargs={"quality": 88})
         return buffer.getvalue()
 
 
@@ -57,8 +67,8 @@ def lines(axes: Axes, x: ArrayLike, ys: ArrayLike, labels: Sequence[str], **text
 
 def draw_vectors(axes: Axes, rotation: np.ndarray, origin: Sequence[float], length: float) -> None:
     """Draw left in red, down in green and, in blue, minus front: the way the nose points."""
-    for vector, colour in zip((rotation * [1, 1, -1]).T, COLOURS, strict=False):
-        ends = np.array([origin, origin + length * vector[:2]]).T
+    for vector, colour in zip(drawn_vectors(rotation), COLOURS, strict=False):
+        ends = np.array([origin, origin + length * vector]).T
         axes.plot(*ends, color="white", linewidth=3.4, solid_capstyle="round")
         axes.plot(*ends, color=colour, linewidth=2, solid_capstyle="round")
 
@@ -80,6 +90,21 @@ def faces(images: Any, rotations: Any = None, titles: Sequence[str] = (), column
             if rotations is not None:
                 middle = (len(image) - 1) / 2
                 draw_vectors(axes, np.asarray(rotations[number]), (middle, middle), 0.4 * len(image))
+    return figure
+
+
+def photos(pictures: Any, titles: Sequence[str] = (), height: float = 4.5, columns: int = 8) -> Figure:
+    """Show PIL images or uint8 arrays, `height` inches each."""
+    pictures = [read_image(picture) for picture in pictures]
+    columns, rows = min(columns, len(pictures)), math.ceil(len(pictures) / columns)
+    width = min(10.5 / columns, height * pictures[0].width / pictures[0].height)
+    figure = _PhotoFigure((width * columns, (height + 0.35 * bool(titles)) * rows), layout="constrained")
+    for number, picture in enumerate(pictures):
+        axes = figure.add_subplot(rows, columns, number + 1)
+        picture.thumbnail((1000, 1000))
+        axes.imshow(picture)
+        axes.set_axis_off()
+        axes.set_title(titles[number] if titles else "", fontsize=8)
     return figure
 
 
@@ -187,3 +212,36 @@ def label_and_prediction(result: Evaluation, chosen: ArrayLike) -> Figure:
         for mae, maev, text in zip(errors["mae"], errors["maev"], angles[len(chosen) :], strict=True)
     ]
     return faces(np.concatenate([result.faces.images(chosen)] * 2), rotations, titles, len(chosen))
+
+
+def scores_on_grid(query: np.ndarray, scores: np.ndarray, true: tuple[float, float]) -> Figure:
+    """Show a query beside its 93 scores. Positive pan is on the left, where the nose then points."""
+    figure = LessonFigure((7.4, 3.1))  # placed by hand, because a slider redraws it
+    figure.add_axes((0, 0.14, 0.3, 0.76), xticks=[], yticks=[], title="query").imshow(query)
+    axes = figure.add_axes(
+        (0.39, 0.14, 0.5, 0.76), xlim=(100, -100), xticks=PANS[::2], yticks=TILTS[[0, 1, 2, 4, 6, 7, 8]]
+    )
+    squares = axes.scatter(GRID[:, 0], GRID[:, 1], c=scores, s=110, marker="s")
+    axes.plot(*GRID[scores.argmax()], "o", markersize=16, fillstyle="none", color=COLOURS[0], markeredgewidth=2)
+    axes.plot(*true, "x", markersize=9, color="black", markeredgewidth=2)
+    axes.set(xlabel="pan (degrees)", ylabel="tilt (degrees)", ylim=(-102, 102), title=f"best SSIM {scores.max():.2f}")
+    figure.colorbar(squares, figure.add_axes((0.895, 0.14, 0.015, 0.76)), label="SSIM")
+    return figure
+
+
+def pose_confusion(answers: Mapping[str, ArrayLike]) -> Figure:
+    """For each method's (people, 93, 2) answers, show where those to each true pan and tilt went."""
+    figure, grid = panels(2 * len(answers), size=(2.7, 2.9))
+    for pair, (name, found) in zip(grid.reshape(-1, 2), answers.items(), strict=True):
+        both = np.stack(np.broadcast_arrays(GRID, np.asarray(found))).reshape(2, -1, 2)
+        for axes, angle, steps, values in zip(
+            pair, ("pan", "tilt"), (PANS, TILTS), both.transpose(2, 0, 1), strict=True
+        ):
+            counts = np.zeros((len(steps), len(steps)))
+            np.add.at(counts, tuple(np.abs(values[..., None] - steps).argmin(-1)), 1)
+            shown = axes.imshow(100 * counts / counts.sum(1, keepdims=True), vmin=0, vmax=100, origin="lower")
+            axes.set(title=name, xlabel=f"{angle} found (degrees)", ylabel=f"true {angle} (degrees)")
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_ticks(range(0, len(steps), 2), steps[::2], fontsize=7)
+    figure.colorbar(shown, ax=grid, label="% of the row", shrink=0.7)
+    return figure

@@ -1,9 +1,12 @@
-"""Sliders over a figure."""
+"""Sliders over a figure, and an upload button."""
 
 from collections.abc import Callable
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import ipywidgets
+
+from hptools.outputs import write_output
 
 
 def sliders(draw: Callable[..., Any], **ranges: tuple[float, float, float, float]) -> ipywidgets.VBox:
@@ -26,3 +29,15 @@ def sliders(draw: Callable[..., Any], **ranges: tuple[float, float, float, float
     for control in controls.values():
         control.observe(redraw, "value")
     return ipywidgets.VBox([*controls.values(), picture])
+
+
+def upload_button() -> ipywidgets.FileUpload:
+    return ipywidgets.FileUpload(accept="image/*,video/*,.heic", description="Choose a file", layout={"width": "12em"})
+
+
+def save_upload(button: ipywidgets.FileUpload, folder: Path) -> Path | None:
+    """Write the chosen file, if there is one, into `folder`/uploads."""
+    if not button.value:
+        return None
+    name = PureWindowsPath(button.value[0]["name"]).name  # drops any folder, with either kind of slash
+    return write_output(folder / "uploads" / name, bytes(button.value[0]["content"]))

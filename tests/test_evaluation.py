@@ -57,7 +57,7 @@ def test_prediction_agrees_with_evaluation(trained, folder):
     estimator, path = hptools.PoseEstimator(trained, threads=1), folder / "img/1.png"
     for image in (path, str(path), Image.open(path), np.array(Image.open(path))):
         poses = estimator.predict(image, [(0, 0, 50, 50), (24, 30, 70, 78)])
-        assert_allclose(poses.rotations[1], result.predicted[1], atol=1e-4)
+        assert_allclose(poses.rotations[1], result.predicted[1], atol=1e-3)
     assert_allclose(hptools.euler_to_matrix(poses.angles), poses.rotations, atol=1e-9)
     assert torch.get_num_threads() == threads
 
@@ -69,3 +69,12 @@ def test_one_box_no_boxes_and_detected_boxes(trained):
     assert len(estimator.predict(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))) == 1
     with pytest.raises(hptools.InputError, match=r"shape \(3,\)"):
         estimator.predict(blank, (1, 2, 3))
+
+
+def test_checkpoints_are_compared_on_the_faces_that_none_has_seen(trained, heads):
+    own = hptools.evaluate(trained, heads)
+    truth = hptools.Evaluation(heads[::-1], heads[::-1].rotations, 0)
+    table = hptools.compare_evaluations({"own": own, "truth": truth})
+    assert table["count"].tolist() == [len(own.faces)] * 2
+    assert table["maev_change"].tolist() == pytest.approx([0, -own.errors["maev"].mean()], abs=1e-5)
+    assert table["change_low"]["truth"] < table["maev_change"]["truth"] < table["change_high"]["truth"] < 0

@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from PIL import Image
-from torch import Tensor
 
+from hptools.data.images import Upright, cut_region, image_size
 from hptools.data.record import Box
 from hptools.errors import InputError
 
-Pixels = TypeVar("Pixels", np.ndarray, Tensor)
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Pixels = TypeVar("Pixels", np.ndarray, "Tensor")
 
 
 @dataclass(frozen=True)
@@ -42,15 +45,19 @@ class CropRule:
     def stored_size(self) -> int:
         return self.size + 2 * self.ring
 
-    def cut(self, image: Image.Image, box: Box) -> np.ndarray:
-        """Cut a face and its ring from an RGB image, as uint8 (channels, stored_size, stored_size)."""
+    def cut(self, image: Upright, box: Box, ring: bool = True) -> np.ndarray:
+        """Cut a face from an RGB image as uint8 (channels, stored_size, stored_size), or `size` without the ring."""
         x, y, side = _square(image, box)
-        half = side * (0.5 + self.margin) * self.stored_size / self.size
-        left, top = math.floor(x - half), math.floor(y - half)
-        region = image.crop((left, top, math.ceil(x + half), math.ceil(y + half)))
+        size, pixel = self.stored_size if ring else self.size, side * (1 + 2 * self.margin) / self.size
+        block = max(1, math.floor(pixel))  # averaging whole blocks first is faster, and looks the same
+        x, y, pixel = x / block, y / block, pixel / block
+        half = size * pixel / 2
+        reach = half + (0 if ring else max(pixel, 1))  # the outer pixels blend in what lies just beyond them
+        left, top = math.floor(x - reach), math.floor(y - reach)
+        bounds = (left * block, top * block, math.ceil(x + reach) * block, math.ceil(y + reach) * block)
+        region = cut_region(image, bounds, "RGB" if self.colour else "L").reduce(block)
         exact = (x - half - left, y - half - top, x + half - left, y + half - top)
-        region = region if self.colour else region.convert("L")
-        crop = region.resize((self.stored_size, self.stored_size), Image.Resampling.BILINEAR, exact)
+        crop = region.resize((size, size), Image.Resampling.BILINEAR, exact)
         return np.atleast_3d(np.asarray(crop)).transpose(2, 0, 1)
 
     def centre(self, crops: Pixels) -> Pixels:
@@ -64,11 +71,11 @@ def visible_margin(image: Image.Image, box: Box) -> float:
     return min(x, y, image.width - x, image.height - y) / side - 0.5
 
 
-def _square(image: Image.Image, box: Box) -> tuple[float, float, float]:
+def _square(image: Upright, box: Box) -> tuple[float, float, float]:
     x0, y0, x1, y1 = box = (float(box[0]), float(box[1]), float(box[2]), float(box[3]))
     if not (x1 - x0 >= 1 and y1 - y0 >= 1):
         raise InputError(f"the box {box} is empty: it must be (x0, y0, x1, y1) in pixels, with x0 < x1, y0 < y1")
-    side = max(x1 - x0, y1 - y0)
-    if x1 <= 0 or y1 <= 0 or x0 >= image.width or y0 >= image.height or side > 3 * max(image.size):
-        raise InputError(f"the box {box} does not belong to a picture of {image.width}×{image.height} pixels")
+    side, (width, height) = max(x1 - x0, y1 - y0), image_size(image)
+    if x1 <= 0 or y1 <= 0 or x0 >= width or y0 >= height or side > 3 * max(width, height):
+        raise InputError(f"the box {box} does not belong to a picture of {width}×{height} pixels")
     return (x0 + x1) / 2, (y0 + y1) / 2, side

@@ -41,7 +41,7 @@ def _is_content(name: str) -> bool:
     return not hidden and not name.endswith("/")
 
 
-def _folder_source(folder: Path) -> Source:
+def folder_source(folder: Path) -> Source:
     names = []
     for parent, _, files in os.walk(folder, followlinks=True):
         inside = Path(parent).relative_to(folder)
@@ -58,7 +58,7 @@ def open_source(path: Path, scratch: Path) -> Iterator[Source]:
     """Open a folder or an archive. A tar can only be read front to back, so it is unpacked under `scratch`."""
     try:
         if path.is_dir():
-            yield _folder_source(path)
+            yield folder_source(path)
         elif not is_archive(path):
             raise InputError("this is not a folder, or a whole zip or tar archive. Did a download stop early?")
         elif zipfile.is_zipfile(path):
@@ -70,14 +70,14 @@ def open_source(path: Path, scratch: Path) -> Iterator[Source]:
                 # tarfile takes a garbled header for the end; gzip's checksum is only compared at the real one.
                 while tar.fileobj and tar.fileobj.read(2**20):
                     pass
-                yield _folder_source(Path(folder))
+                yield folder_source(Path(folder))
     except _DAMAGE as error:
         raise InputError(f"the archive is damaged or unsafe: {error}") from error
 
 
 def fingerprint(path: Path) -> str:
     """Give a text that changes when the archive, or any file in the folder, is changed, added or removed."""
-    files = [path / name for name in _folder_source(path).names] if path.is_dir() else [path]
+    files = [path / name for name in folder_source(path).names] if path.is_dir() else [path]
     digest = hashlib.sha256()
     for file in filter(os.path.exists, files):
         status = file.stat()
