@@ -1,4 +1,5 @@
 import json
+from datetime import datetime
 from pathlib import Path
 
 import nbformat
@@ -78,3 +79,19 @@ def test_a_slider_redraws_the_gimbal():
     assert bytes(picture.value) != before
     assert "locked" in plots.gimbal(10, 90, 0).axes[0].get_title()
     assert "55° apart" in plots.gimbal(10, 35, 20).axes[0].get_title()
+
+
+def test_an_upload_stays_in_its_folder(tmp_path):
+    button = widgets.upload_button()
+    assert widgets.save_upload(button, tmp_path) is None
+    button.value = [
+        dict(name="../..\\me.JPG", content=memoryview(b"photo"), type="", size=5, last_modified=datetime.now())
+    ]
+    assert widgets.save_upload(button, tmp_path) == tmp_path / "uploads/me.JPG"
+    assert (tmp_path / "uploads/me.JPG").read_bytes() == b"photo"
+
+
+def test_checkpoints_by_name_and_pattern(trained):
+    assert list(lesson.load_checkpoints(f"shipped, {trained.parent}/*.safetensors")) == ["shipped", str(trained)]
+    with pytest.raises(hptools.InputError, match="no checkpoint file at none"):
+        lesson.load_checkpoints("none/*")

@@ -17,3 +17,11 @@ def test_version_1_opens_and_answers_as_it_did():
     assert checkpoint.crop == faces.rule == hptools.CropRule(32, 0.1, colour=False)
     expected = [[-0.51, 12.67, -1.47], [-32.15, 9.11, -3.46], [-6.22, 41.65, -6.06], [-10.67, 35.65, -8.46]]
     assert_allclose(hptools.matrix_to_euler(predict_rotations(checkpoint.model, faces)), expected, atol=0.02)
+
+
+def test_a_version_1_gallery_opens_and_answers_as_it_did():
+    gallery = hptools.SSIMGallery.load(STORED / "gallery-v1.safetensors")
+    found = gallery.classify(gallery.images[0], (0, 0, 16, 16))
+    assert (gallery.crop, gallery.shift) == (hptools.CropRule(16, 0), 1)
+    assert found.top_labels.tolist() == [["right", "left", "ahead"]]
+    assert_allclose(found.top_scores, [[1.0, 0.543, 0.456]], atol=1e-3)
