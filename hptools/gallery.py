@@ -138,7 +138,8 @@ class SSIMGallery:
     def _grey(self, image: Any, box: Any) -> np.ndarray:
         if self.crop is None:
             plain = isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.ndim == 2
-            return image if plain else np.asarray(self._picture(image).convert("L"))
+            # A copy, because a camera may fill one array again and again.
+            return image.copy() if plain else np.asarray(self._picture(image).convert("L"))
         picture = self._picture(image)
         if box is None and (box := next(iter(_detect(picture)), None)) is None:
             raise InputError("no face was found")

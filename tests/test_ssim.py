@@ -210,3 +210,10 @@ def test_a_plain_gallery_leaves_pytorch_unloaded():
     search = "images = np.zeros((2, 9, 9), np.uint8); hptools.SSIMGallery(images).classify(images)"
     program = f"import sys, hptools, numpy as np; {search}; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_queries_may_share_one_buffer():
+    images = patches(3)
+    buffer = np.empty_like(images[0])
+    refilled = (np.copyto(buffer, image) or buffer for image in images)
+    assert hptools.SSIMGallery(images).classify(refilled).indices.tolist() == [0, 1, 2]
