@@ -54,15 +54,13 @@ class BatchLoss(nn.Module):
         maps = model.backbone(model.standardise(close.images))
         loss = trinet_loss(model.vectors(maps), close.rotations(rotations), recipe.alpha, recipe.squared_loss)
         points = close.landmarks(points, self.placement.mirror_order)
-        guesses = 0.1 * model.landmarks(adaptive_avg_pool2d(maps[-1], model.grid).flatten(1)).view(
-            points.shape
-        )  # 0.1 slows Adam on this wide layer
+        deepest = adaptive_avg_pool2d(maps[-1], model.grid).flatten(1)
+        guesses = 0.1 * model.landmarks(deepest).view(points.shape)  # 0.1 slows Adam on this wide layer
         loss = loss + recipe.landmark_weight * (guesses - points).abs().mean()
 
         typical = torch.diag(crops.new_tensor([_TYPICAL_BOX, _TYPICAL_BOX, 1]))
         far = random_views(avg_pool2d(crops, 2), rule, _CARELESS_BOXES, generator, typical, GLANCE_SIZE)
         half = self.size // 2
-        views = torch.cat(
-            [far.images, avg_pool2d(close.images[:half], 2)]
-        )  # as for its first glance, and for its second
+        # Far views teach the aligner's first glance, and close ones its second.
+        views = torch.cat([far.images, avg_pool2d(close.images[:half], 2)])
         return loss + model.aligner.loss(views, torch.cat([far.locate(frames), close.locate(frames)[:half]]))

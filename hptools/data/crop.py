@@ -49,7 +49,7 @@ class CropRule:
         """Cut a face from an RGB image as uint8 (channels, stored_size, stored_size), or `size` without the ring."""
         x, y, side = _square(image, box)
         size, pixel = self.stored_size if ring else self.size, side * (1 + 2 * self.margin) / self.size
-        block = max(1, math.floor(pixel))  # averaging whole blocks first is faster, and looks the same
+        block = max(1, math.floor(pixel))  # averaging whole blocks first is faster, and slightly softer
         x, y, pixel = x / block, y / block, pixel / block
         half = size * pixel / 2
         reach = half + (0 if ring else max(pixel, 1))  # the outer pixels blend in what lies just beyond them

@@ -16,7 +16,7 @@ _LONGEST_SIDE = 640  # larger pictures are shrunk first: the time grows with the
 SMALLEST_FACE = 20
 _SURE = 0.95  # MTCNN's own 0.7 suits a picture that is known to show a face, but sees faces in clutter
 _STILL_THERE = 0.3  # less will do where there was a face a moment ago
-_MOST_PIXELS = 4096 * 3072  # in a search, which then takes about 2 GB
+_MOST_PIXELS = 4096 * 3072  # in a search, which bounds its time and memory
 
 
 @functools.cache
