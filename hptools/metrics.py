@@ -1,23 +1,22 @@
 """Errors in degrees between (..., 3, 3) predicted and true rotations, and how sure their mean is."""
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from hptools.arrays import arrays_or_tensors
+from hptools.arrays import arrays_or_tensors, components, cross, from_components, library_of
 from hptools.rotations import matrix_to_euler
 
-_of_two_rotations = arrays_or_tensors((3, 3), (3, 3))
+_of_two_rotations = arrays_or_tensors((3, 3), (3, 3), either=True)
 
 
 @_of_two_rotations
 def vector_errors(predicted: Tensor, true: Tensor) -> Tensor:
     """Give (..., 3) angles between the predicted and true left, down and front vectors."""
-    predicted, true = torch.broadcast_tensors(predicted, true)
+    xp = library_of(predicted)
     # atan2 keeps small angles that arccos of the dot product would round away.
-    sines = torch.linalg.cross(predicted, true, dim=-2).norm(dim=-2)
-    return torch.rad2deg(torch.atan2(sines, (predicted * true).sum(-2)))
+    sines = xp.linalg.norm(from_components(*cross(components(predicted.mT), components(true.mT))), axis=-1)
+    return xp.rad2deg(xp.arctan2(sines, (predicted * true).sum(-2)))
 
 
 @_of_two_rotations
@@ -29,8 +28,8 @@ def maev(predicted: Tensor, true: Tensor) -> Tensor:
 @_of_two_rotations
 def euler_errors(predicted: Tensor, true: Tensor) -> Tensor:
     """Give (..., 3) absolute errors of pitch, yaw and roll, wrapped at 360° and never at 180°."""
-    difference = (matrix_to_euler(predicted) - matrix_to_euler(true)).abs()
-    return torch.minimum(difference, 360 - difference)
+    difference = abs(matrix_to_euler(predicted) - matrix_to_euler(true))
+    return library_of(difference).minimum(difference, 360 - difference)
 
 
 @_of_two_rotations
@@ -43,8 +42,9 @@ def euler_mae(predicted: Tensor, true: Tensor) -> Tensor:
 def geodesic(predicted: Tensor, true: Tensor) -> Tensor:
     """Give the angle of the single turn that takes one rotation to the other, one value a sample."""
     # The Frobenius distance is √8·sin(angle / 2), which keeps small angles too.
-    half_sine = torch.linalg.matrix_norm(predicted - true) / 8**0.5
-    return torch.rad2deg(2 * half_sine.clamp_max(1).asin())
+    xp = library_of(predicted)
+    half_sine = xp.linalg.norm(predicted - true, axis=(-2, -1)) / 8**0.5
+    return xp.rad2deg(2 * xp.arcsin(half_sine.clip(max=1)))
 
 
 def bootstrap_interval(

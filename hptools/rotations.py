@@ -4,27 +4,40 @@ Angles are (pitch, yaw, roll) in degrees, and R = Rx(-pitch) · Ry(yaw) · Rz(ro
 +yaw turns it to the image's left, +roll is clockwise on screen. Quaternions are (x, y, z, w), as in SciPy.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from hptools.arrays import arrays_or_tensors, library_of
+from hptools.arrays import arrays_or_tensors, components, cross, dot, from_components, library_of
 
 VECTOR_NAMES = ("left", "down", "front")
 ANGLE_NAMES = ("pitch", "yaw", "roll")
+_MANY = 1000  # matrices
 
 
-def _matrix(*rows: list[Tensor]) -> Tensor:
-    return torch.stack([entry for row in rows for entry in row], -1).unflatten(-1, (len(rows), len(rows)))
+def _matrix(*rows: Sequence[Tensor]) -> Tensor:
+    entries = from_components(*(entry for row in rows for entry in row))
+    return entries.reshape(*entries.shape[:-1], len(rows), len(rows))
 
 
-@arrays_or_tensors((3,))
+def _cosines_and_sines(degrees: Tensor) -> tuple[Any, Any]:
+    xp = library_of(degrees)
+    radians = xp.deg2rad(degrees)
+    return components(xp.cos(radians)), components(xp.sin(radians))
+
+
+def _unit(*vector: Tensor, shortest: float = 1e-15) -> list[Tensor]:
+    length = (dot(vector, vector) + shortest**2) ** 0.5
+    return [entry / length for entry in vector]
+
+
+@arrays_or_tensors((3,), either=True)
 def euler_to_matrix(angles: Tensor) -> Tensor:
     """Turn (..., 3) pitch, yaw and roll in degrees into (..., 3, 3) rotations."""
-    radians = torch.deg2rad(angles)
-    (cp, cy, cr), (sp, sy, sr) = radians.cos().unbind(-1), radians.sin().unbind(-1)
+    (cp, cy, cr), (sp, sy, sr) = _cosines_and_sines(angles)
     return _matrix(
         [cy * cr, -cy * sr, sy],
         [cp * sr - sp * sy * cr, cp * cr + sp * sy * sr, sp * cy],
@@ -45,30 +58,30 @@ def matrix_to_euler(rotations: Tensor) -> Tensor:
     # Pitch is read after undoing this very roll, so rounding near the lock cancels instead of adding up.
     sr, cr = xp.sin(roll), xp.cos(roll)
     pitch = xp.arctan2(-(r[..., 2, 0] * sr + r[..., 2, 1] * cr), r[..., 1, 0] * sr + r[..., 1, 1] * cr)
-    return xp.rad2deg(xp.stack([pitch, xp.arctan2(r[..., 0, 2], cos_yaw), roll], -1))
+    return xp.rad2deg(from_components(pitch, xp.arctan2(r[..., 0, 2], cos_yaw), roll))
 
 
-@arrays_or_tensors((2,))
+@arrays_or_tensors((2,), either=True)
 def pan_tilt_to_matrix(angles: Tensor) -> Tensor:
     """Turn (..., 2) pan and tilt in degrees, Pointing'04's azimuth and elevation, into Ry(pan) · Rx(-tilt).
 
     They have the signs of yaw and pitch, but compose in the other order.
     """
-    (pan, tilt), zero = angles.unbind(-1), torch.zeros_like(angles[..., 0])
-    return euler_to_matrix(torch.stack([zero, pan, zero], -1)) @ euler_to_matrix(torch.stack([tilt, zero, zero], -1))
+    (cp, ct), (sp, st) = _cosines_and_sines(angles)
+    return _matrix([cp, -sp * st, sp * ct], [0 * cp, ct, st], [-sp, -cp * st, cp * ct])
 
 
-@arrays_or_tensors((3, 3))
+@arrays_or_tensors((3, 3), either=True)
 def matrix_to_pan_tilt(rotations: Tensor) -> Tensor:
     """Turn (..., 3, 3) rotations into (..., 2) pan and tilt in degrees. A sideways lean is dropped."""
-    pan = torch.atan2(-rotations[..., 2, 0], rotations[..., 0, 0])
-    return torch.rad2deg(torch.stack([pan, torch.atan2(rotations[..., 1, 2], rotations[..., 1, 1])], -1))
+    xp, r = library_of(rotations), rotations
+    return xp.rad2deg(from_components(xp.arctan2(-r[..., 2, 0], r[..., 0, 0]), xp.arctan2(r[..., 1, 2], r[..., 1, 1])))
 
 
-@arrays_or_tensors((4,))
+@arrays_or_tensors((4,), either=True)
 def quaternion_to_matrix(quaternions: Tensor) -> Tensor:
     """Turn (..., 4) quaternions of any length into (..., 3, 3) rotations; a zero quaternion gives NaN."""
-    x, y, z, w = (quaternions / quaternions.norm(dim=-1, keepdim=True)).unbind(-1)
+    x, y, z, w = _unit(*components(quaternions), shortest=0)
     return _matrix(
         [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
         [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
@@ -76,19 +89,20 @@ def quaternion_to_matrix(quaternions: Tensor) -> Tensor:
     )
 
 
-@arrays_or_tensors((3, 3))
+@arrays_or_tensors((3, 3), either=True)
 def matrix_to_quaternion(rotations: Tensor) -> Tensor:
     """Turn (..., 3, 3) rotations into (..., 4) unit quaternions: of q and -q, the one with w ≥ 0."""
-    (a, b, c), (d, e, f), (g, h, i) = (row.unbind(-1) for row in rotations.unbind(-2))
+    (a, d, g), (b, e, h), (c, f, i) = map(components, components(rotations))
     outer = _matrix(  # 4 q qᵀ: every row is a multiple of q, and the longest is the most precise
         [1 + a - e - i, b + d, c + g, h - f],
         [b + d, 1 - a + e - i, f + h, c - g],
         [c + g, f + h, 1 - a - e + i, d - b],
         [h - f, c - g, d - b, 1 + a + e + i],
     )
-    longest = outer.diagonal(dim1=-2, dim2=-1).argmax(-1)
-    quaternions = normalize(outer.take_along_dim(longest[..., None, None], -2).squeeze(-2), dim=-1)
-    return torch.where(quaternions[..., 3:] < 0, -quaternions, quaternions)
+    longest = outer.diagonal(0, -2, -1).argmax(-1)[..., None, None]
+    take = torch.take_along_dim if isinstance(outer, Tensor) else np.take_along_axis
+    quaternions = from_components(*_unit(*components(take(outer, longest, -2)[..., 0, :])))
+    return library_of(outer).where(quaternions[..., 3:] < 0, -quaternions, quaternions)
 
 
 @arrays_or_tensors((3, 3))
@@ -113,23 +127,23 @@ def flip_rotation(rotations: Tensor) -> Tensor:
     return signs[:, None] * rotations * signs
 
 
-@arrays_or_tensors((3, 3), ())
+@arrays_or_tensors((3, 3), (), either=True)
 def turn_rotation(rotations: Tensor, degrees: Tensor) -> Tensor:
     """Give the (..., 3, 3) poses after the image is turned clockwise by (...) degrees: Rz(degrees)·R."""
-    zero = torch.zeros_like(degrees)
-    return euler_to_matrix(torch.stack([zero, zero, degrees], -1)) @ rotations
+    return euler_to_matrix(from_components(0 * degrees, 0 * degrees, degrees)) @ rotations
 
 
-@arrays_or_tensors((3, 3))
+@arrays_or_tensors((3, 3), either=True)
 def gram_schmidt(matrices: Tensor) -> Tensor:
     """Make (..., 3, 3) rotations by trusting the first column, mending the second and ignoring the third.
 
     If the first two columns are parallel, the result is not a rotation.
     """
-    first, second, _ = matrices.unbind(-1)
-    first = normalize(first, dim=-1)
-    second = normalize(second - (first * second).sum(-1, keepdim=True) * first, dim=-1)
-    return torch.stack([first, second, torch.linalg.cross(first, second)], -1)
+    first, second, _ = map(components, components(matrices))
+    first = _unit(*first)
+    along = dot(first, second)
+    second = _unit(*(entry - along * other for entry, other in zip(second, first, strict=True)))
+    return _matrix(*zip(first, second, cross(first, second), strict=True))
 
 
 @arrays_or_tensors((3, 3), either=True)
@@ -145,7 +159,30 @@ def nearest_rotation(matrices: Tensor) -> Tensor:
         u, _, vt = _proper_svd(matrices)
         return u @ vt
     with torch.autocast(matrices.device.type, enabled=False):
-        return _NearestRotation.apply(matrices)
+        if matrices.requires_grad or matrices.numel() < 9 * _MANY:
+            return _NearestRotation.apply(matrices)
+        rotations, settled = _without_stretch(matrices)
+        rotations[~settled] = _NearestRotation.apply(matrices[~settled])
+        return rotations
+
+
+def _without_stretch(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """Reach U·Vᵀ with no SVD, which is faster on many matrices; say where that is a rotation to full precision.
+
+    Averaging a matrix with its inverse transpose keeps U and V, and takes each singular value nearer to 1 (Higham).
+    """
+    a, b, c = matrices.movedim((-1, -2), (0, 1)).contiguous()  # the columns, each (3, ...)
+    for _ in range(5):
+        inverse = [torch.stack(cross(*pair)) for pair in ((b, c), (c, a), (a, b))]  # times the determinant
+        determinant = dot(a, inverse[0])
+        scale = (determinant.log() / -3).exp()  # NaN for a reflection
+        a, b, c = (
+            (column * (scale / 2)).addcmul_(other, 0.5 / (scale * determinant))
+            for column, other in zip((a, b, c), inverse, strict=True)
+        )
+    stretch = dot(a, a) + dot(b, b) + dot(c, c) - 3  # no singular value is below 1 now
+    rotations = torch.stack([a, b, c]).movedim((0, 1), (-1, -2)).contiguous()
+    return rotations, stretch.abs() < 32 * torch.finfo(matrices.dtype).eps
 
 
 def _proper_svd(matrices: Any) -> tuple[Any, Any, Any]:

@@ -100,3 +100,28 @@ def test_bad_input_is_named():
         hptools.maev(np.eye(3), np.ones((5, 3)))
     with pytest.raises(ValueError, match="NaN"):
         hptools.nearest_rotation(np.full((3, 3), np.nan))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_nearest_rotation_of_many_equals_the_svd(dtype):
+    random = np.random.default_rng(0)
+    noise = random.normal(size=(40_000, 3, 3)) * 10 ** random.uniform(-6, 0.5, (40_000, 1, 1))
+    matrices = (Rotation.random(40_000, 0).as_matrix() + noise) * 10 ** random.uniform(-8, 8, (40_000, 1, 1))
+    matrices[:4] = np.zeros((3, 3)), np.diag([3, 2, -1]), np.diag([1, 1, 1e-9]), np.ones((3, 3))
+    matrices = matrices.astype(dtype).reshape(200, 200, 3, 3)
+    by_svd = hptools.nearest_rotation(torch.tensor(matrices, requires_grad=True)).detach()
+    assert np.abs(hptools.nearest_rotation(matrices) - by_svd.numpy()).max() < 1000 * np.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("count", [(), (2, 3), (33_000,)])
+def test_numpy_and_pytorch_agree_at_any_size(count):
+    random = np.random.default_rng(1)
+    angles, quaternions = random.uniform(-80, 80, (*count, 3)), random.normal(size=(*count, 4))
+    a, b = hptools.euler_to_matrix(angles), hptools.quaternion_to_matrix(quaternions)
+    calls = [("euler_to_matrix", angles), ("quaternion_to_matrix", quaternions), ("gram_schmidt", a + b / 3)]
+    calls += [(name, b) for name in ("matrix_to_euler", "matrix_to_quaternion", "matrix_to_pan_tilt")]
+    calls += [("pan_tilt_to_matrix", angles[..., :2]), ("turn_rotation", a, angles[..., 0])]
+    calls += [(name, a, other) for name in ("maev", "euler_mae", "geodesic") for other in (b, np.eye(3))]
+    for name, *arrays in calls:
+        function = getattr(hptools, name)
+        np.testing.assert_allclose(function(*arrays), function(*map(torch.tensor, arrays)), atol=1e-9, strict=True)
