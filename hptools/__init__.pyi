@@ -13,6 +13,7 @@ from .data.faceset import FaceSet
 from .data.head import render_heads
 from .data.prepare import prepare, prepare_for_training
 from .data.splits import folds, train_validation_split
+from .devices import choose_device
 from .drawing import draw_poses
 from .errors import InputError
 from .estimator import PoseEstimator
@@ -40,7 +41,7 @@ from .rotations import (
 )
 from .runtime import export_onnx
 from .similarity import baseline_scores, ssim, ssim_maps, universal_quality_index
-from .training import choose_device, train
+from .training import train
 from .trinet import TriNet
 
 __all__ = [

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
 
 from hptools.aligner import GLANCE_SIZE, VIEW_SIZE
+from hptools.baselines import Baseline
 from hptools.data.augment import Augmentation, augment, random_views
 from hptools.data.faceset import FaceSet
 from hptools.data.landmarks import place_faces
+from hptools.devices import crops_on
 from hptools.losses import trinet_loss
 from hptools.recipes import Recipe
 from hptools.trinet import TriNet
@@ -32,6 +34,7 @@ class BatchLoss(nn.Module):
         self.size = min(recipe.batch_size, len(faces))
         self.per_epoch = len(faces) // self.size
         self.placement = place_faces(faces) if recipe.align else None
+        self.crops = crops_on(device, faces)
         self.order = functools.lru_cache(1)(
             lambda epoch: np.random.default_rng([seed, 0, epoch]).permutation(len(faces))
         )
@@ -39,7 +42,8 @@ class BatchLoss(nn.Module):
     def forward(self, number: int) -> Tensor:
         epoch, place = divmod(number, self.per_epoch)
         chosen = self.order(epoch)[place * self.size : (place + 1) * self.size]
-        crops = torch.from_numpy(self.faces.crops(chosen)).to(self.device).float()
+        crops = torch.from_numpy(self.faces.crops(chosen)) if self.crops is None else self.crops[chosen]
+        crops = crops.to(self.device).float()
         rotations = torch.from_numpy(self.faces.rotations[chosen]).float().to(self.device)
         generator = torch.Generator().manual_seed(
             int(np.random.SeedSequence([self.seed, 1, number]).generate_state(1)[0])
@@ -47,6 +51,8 @@ class BatchLoss(nn.Module):
         model, recipe, rule = self.model, self.recipe, self.faces.rule
         if self.placement is None or model.aligner is None or model.landmarks is None:
             images, rotations = augment(crops, rotations, rule, recipe.augmentation, generator)
+            if isinstance(model, Baseline):
+                return model.loss(images, rotations)
             return trinet_loss(model(images), rotations, recipe.alpha, recipe.squared_loss)
 
         frames, points = (values[chosen].to(self.device) for values in self.placement[:2])

@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from hptools.baselines import build_network
 from hptools.data.crop import CropRule
 from hptools.errors import InputError
 from hptools.outputs import write_output
@@ -31,7 +32,8 @@ class Checkpoint:
 
     def __repr__(self) -> str:
         data = self.training_data
-        return f"TriNet ({self.model.settings['backbone']}), trained on {data['faces']:,} faces of {data['name']}"
+        kind = self.model.settings.get("representation", "TriNet")
+        return f"{kind} ({self.model.settings['backbone']}), trained on {data['faces']:,} faces of {data['name']}"
 
     def save(self, path: str | PathLike[str], keep_older: bool = True) -> Path:
         tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
@@ -71,7 +73,7 @@ class Checkpoint:
                 json.loads(metadata[name]) for name in ("architecture", "crop", "training_data", "run")
             )
             with torch.device("meta"):  # draws no random numbers, and takes no memory on the description's word
-                model = TriNet(**architecture)
+                model = build_network(architecture)
             model.load_state_dict(_under("model/", tensors), assign=True)
             model.float().to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
             trained_on = tensors["trained_on"].numpy()

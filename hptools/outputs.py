@@ -2,7 +2,13 @@
 
 import itertools
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from hptools.errors import InputError
 
 
 def move_aside(path: Path) -> Path:
@@ -24,8 +30,22 @@ def write_output(path: str | os.PathLike[str], content: bytes | str, keep_older:
             file.flush()
             os.fsync(file.fileno())
         return partial.replace(move_aside(path) if keep_older else path)
+    except OSError as error:  # a full disk's error names no file
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def only_writer(folder: Path, job: str) -> Iterator[None]:
+    """Refuse at once if another process does the same job in `folder`. The system frees a killed one's lock."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / f".{job}.lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"another {job} is writing into {folder}. Wait for it, or choose another folder") from None
+    with held:
+        yield
 
 
 def as_text(cell: str) -> str:

@@ -1,6 +1,8 @@
-"""Tables 1 to 3 of Cao, Chu, Liu and Chen, "A Vector-based Representation to Enhance Head Pose Estimation"."""
+"""The tables of Cao, Chu, Liu and Chen, "A Vector-based Representation to Enhance Head Pose Estimation"."""
 
 import pandas as pd
+
+from hptools.ablations import PART_VARIANTS
 
 COLUMNS = ["roll", "pitch", "yaw", "mae", "left", "down", "front", "maev"]
 
@@ -30,6 +32,11 @@ _TABLES: dict[int, dict[str, list[float]]] = {
     },
 }
 _PROTOCOLS = {1: ("300W-LP", "AFLW2000"), 2: ("300W-LP", "BIWI"), 3: ("BIWI, two folds", "the third fold")}
+_ABLATION_MAEVS = {  # by the table with the same data: the columns of Table 4 or 5, then Table 6's uniform bins
+    1: [6.487, 6.181, 6.306, 6.274, 6.167, 6.058, 6.157, 5.989, 6.245],
+    2: [6.450, 6.360, 6.255, 6.186, 6.256, 5.871, 6.280, 5.864, 6.764],
+    3: [4.920, 4.185, 4.791, 4.069, 4.162, 4.142, 4.118, 4.061, 4.862],
+}
 
 
 def published_table(number: int) -> pd.DataFrame:
@@ -38,3 +45,12 @@ def published_table(number: int) -> pd.DataFrame:
     table = pd.DataFrame.from_dict(rows, orient="index")
     table["trained on"], table["tested on"] = _PROTOCOLS[number]
     return table
+
+
+def published_ablations() -> pd.DataFrame:
+    """Give the MAEVs of Tables 4 to 6 in degrees, in the form of the recorded runs. Each is one run."""
+    return pd.DataFrame(
+        dict(trained_on=_PROTOCOLS[number][0], tested_on=_PROTOCOLS[number][1], variant=variant, repeat=0, maev=maev)
+        for number, maevs in _ABLATION_MAEVS.items()
+        for variant, maev in zip([*PART_VARIANTS, "uniform bins"], maevs, strict=True)
+    )

@@ -12,7 +12,7 @@ from hptools.errors import InputError
 class Recipe:
     """The defaults are the small backbone's recipe. Change any of them with `dataclasses.replace`."""
 
-    network: dict[str, Any] = field(default_factory=dict)  # arguments of TriNet
+    network: dict[str, Any] = field(default_factory=dict)  # arguments of TriNet, or with "representation" of Baseline
     crop: CropRule = field(default_factory=CropRule)
     augmentation: Augmentation = field(default_factory=Augmentation)
     batch_size: int = 64

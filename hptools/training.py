@@ -1,12 +1,12 @@
 """The one training loop, for CPU, CUDA and Apple's MPS, and for one process or many under `torchrun`."""
 
-import atexit
+import functools
 import hashlib
 import json
 import math
-import os
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -14,35 +14,30 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, nn
 from tqdm import tqdm
 
+from hptools.baselines import build_network
 from hptools.batches import BatchLoss
 from hptools.checkpoint import Checkpoint
 from hptools.data.augment import Augmentation
 from hptools.data.faceset import FaceSet
 from hptools.data.splits import train_validation_split
+from hptools.devices import accelerated, choose_device
 from hptools.errors import InputError
 from hptools.estimator import predict_rotations
 from hptools.metrics import maev
 from hptools.muon import Muon
-from hptools.outputs import move_aside
+from hptools.outputs import move_aside, only_writer
+from hptools.processes import first_process_says, join_processes, run_in_processes, under_torchrun
 from hptools.recipes import RECIPES, Recipe
 from hptools.trinet import TriNet
 
 History = list[dict[str, float]]  # progress (0..1), step, epoch, seconds, loss and validation_maev
+_UNFINISHED = "unfinished.safetensors"
 _REPORTS = 15  # in a run, evenly spread
 _SHORTEST_REPORT_SECONDS = 2  # or a short run would spend its budget on validation
 _LONGEST_UNSAVED_SECONDS = 60
-
-
-def choose_device(name: str = "auto") -> torch.device:
-    """Give the named device; "auto" is CUDA, or else Apple's MPS, or else the CPU."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    usable = [kind for kind in present if present[kind]]
-    if name != "auto" and name.partition(":")[0] not in usable:
-        raise InputError(f"the device {name!r} is not available here; choose from auto, {', '.join(usable)}")
-    return torch.device(usable[0] if name == "auto" else name)
 
 
 def train(
@@ -55,12 +50,15 @@ def train(
     validation: FaceSet | None = None,
     seed: int = 0,
     device: str = "auto",
+    processes: int = 1,
+    compiled: bool = False,
     on_report: Callable[[History], None] | None = None,
 ) -> Checkpoint:
     """Train TriNet for `minutes` or for `epochs`, and write `model.safetensors` into `output_dir`.
 
     Without `validation`, it is split from `faces`. It is only watched: the last weights are the result.
     An unfinished run with the same settings in `output_dir` goes on from where it was last saved.
+    `processes` above 1 starts that many under `torchrun`, one for each GPU. `compiled` uses `torch.compile`.
     `on_report` gets the history now and then, in place of the progress bar.
     """
     if (minutes is None) == (epochs is None) or not 0 < (minutes or epochs or 0) < math.inf:
@@ -68,14 +66,42 @@ def train(
     if validation is None:
         faces, validation = train_validation_split(faces)
     _check_split(faces, validation)
-    target, unfinished = choose_device(device), Path(output_dir).expanduser() / "unfinished.safetensors"
-    unfinished.parent.mkdir(parents=True, exist_ok=True)
-    rank, processes, target = _join_processes(target)
+    target, folder = choose_device(device), Path(output_dir).expanduser()
+    budget: dict[str, Any] = dict(minutes=minutes, epochs=epochs, seed=seed)
+    if processes < 1 or (target.type == "cuda" and processes > torch.cuda.device_count()):
+        raise InputError(f"processes must be 1 or more, and no more than the GPUs in use, not {processes}")
+    if processes > 1 and not under_torchrun():
+        same: dict[str, Any] = budget | dict(validation=validation, device=device, compiled=compiled)
+        run_in_processes(functools.partial(train, faces, folder, recipe, **same), processes, on_report)
+        return Checkpoint.load(folder / "model.safetensors")
 
-    state = _new_run(faces, validation, recipe, dict(minutes=minutes, epochs=epochs, seed=seed, processes=processes))
-    state = _first_process_says((_resumed(unfinished, state) if rank == 0 else None) or state)
-    model, run = state.model, state.run
-    model.to(target, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    rank, processes, target = join_processes(target)
+    with only_writer(folder, "training") if rank == 0 else nullcontext():
+        state = _new_run(faces, validation, recipe, budget | dict(processes=processes))
+        state = first_process_says((_resumed(folder / _UNFINISHED, state) if rank == 0 else None) or state)
+        state.model.to(target, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        with accelerated(state.model.backbone, target, compiled):
+            _fit(state, faces, validation, recipe, folder / _UNFINISHED, rank, on_report)
+        state.optimizer_state = {}
+        state.model.cpu().eval()
+        if rank == 0:
+            state.save(folder / "model.safetensors")
+            for leftover in [folder / _UNFINISHED, *folder.glob(f".{_UNFINISHED}.*.partial")]:
+                leftover.unlink(missing_ok=True)
+    return first_process_says(state)
+
+
+def _fit(
+    state: Checkpoint,
+    faces: FaceSet,
+    validation: FaceSet,
+    recipe: Recipe,
+    unfinished: Path,
+    rank: int,
+    on_report: Callable[[History], None] | None,
+) -> None:
+    model, run, target = state.model, state.run, next(state.model.parameters()).device
+    minutes, epochs, seed, processes = (run["settings"][name] for name in ("minutes", "epochs", "seed", "processes"))
     optimizers = _optimizers(model, recipe)
     _restore(optimizers, state.optimizer_state)
     batches = BatchLoss(model, faces, recipe, seed, target)
@@ -87,7 +113,7 @@ def train(
     def progress() -> float:
         if minutes:
             return run["seconds"] / (60 * minutes)
-        return run["step"] / math.ceil((epochs or 0) * per_epoch)
+        return run["step"] / max(1, math.ceil(round(epochs * per_epoch, 6)))
 
     started, saved_at, losses = time.monotonic() - run["seconds"], run["seconds"], []
     layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
@@ -97,7 +123,7 @@ def train(
             loss = batch_loss(run["step"] * processes + rank)
             _descend(loss, optimizers, recipe.rate_factor(before))
             losses.append(loss.detach())
-            run.update(step=run["step"] + 1, seconds=_first_process_says(time.monotonic() - started))
+            run.update(step=run["step"] + 1, seconds=first_process_says(time.monotonic() - started))
             now = min(progress(), 1)
             bar.update(now - bar.n)
             unsaved, behind = run["seconds"] - saved_at, int(now * _REPORTS) > len(run["history"])
@@ -105,7 +131,7 @@ def train(
             if not report_due and unsaved < _LONGEST_UNSAVED_SECONDS:
                 continue
             mean_loss = torch.stack(losses).mean().item()
-            if not (math.isfinite(mean_loss) and all(weight.isfinite().all() for weight in model.parameters())):
+            if not (math.isfinite(mean_loss) and all(one.isfinite().all() for one in model.state_dict().values())):
                 raise InputError(f"training diverged by step {run['step']}: lower the learning rate")
             if report_due:
                 error = float(maev(predict_rotations(model, validation), validation.rotations).mean())
@@ -118,35 +144,7 @@ def train(
                 state.save(unfinished, keep_older=False)
                 if report_due and on_report:
                     on_report(run["history"])
-            saved_at = _first_process_says(time.monotonic() - started)
-
-    state.optimizer_state = {}
-    model.cpu().eval()
-    if rank == 0:
-        state.save(unfinished.with_name("model.safetensors"))
-        unfinished.unlink(missing_ok=True)
-    return _first_process_says(state)
-
-
-def _join_processes(device: torch.device) -> tuple[int, int, torch.device]:
-    """Give this process's rank, the number of processes that `torchrun` started, and this one's device."""
-    if "TORCHELASTIC_RUN_ID" not in os.environ:
-        return 0, 1, device
-    if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        torch.cuda.set_device(device)
-    if not distributed.is_initialized():
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-        atexit.register(distributed.destroy_process_group)
-    return distributed.get_rank(), distributed.get_world_size(), device
-
-
-def _first_process_says(value: Any) -> Any:
-    """With one clock and one start, all processes use the same learning rate and stop at the same step."""
-    values = [value]
-    if "TORCHELASTIC_RUN_ID" in os.environ:
-        distributed.broadcast_object_list(values)
-    return values[0]
+            saved_at = first_process_says(time.monotonic() - started)
 
 
 def _check_split(faces: FaceSet, validation: FaceSet) -> None:
@@ -166,7 +164,7 @@ def _new_run(faces: FaceSet, validation: FaceSet, recipe: Recipe, budget: dict[s
         network |= dict(align=True, landmarks=faces.landmarks.shape[1])
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(budget["seed"])
-        model = TriNet(**network)
+        model = build_network(network)
     parts = [(part.photo_ids, part.angles, part.boxes, part.landmarks) for part in (faces, validation)]
     labels = (column for part in parts for column in part)
     digest = hashlib.sha256(b"".join(column.tobytes() for column in labels)).hexdigest()
@@ -184,6 +182,7 @@ def _resumed(unfinished: Path, fresh: Checkpoint) -> Checkpoint | None:
         settings = asdict(Recipe()) | dict(processes=1) | saved.run["settings"]  # a missing setting is at its default
         settings["augmentation"] = asdict(Augmentation(**settings["augmentation"]))
         if same_data and settings | dict(network=saved.model.settings) == fresh.run["settings"]:
+            saved.run["settings"] = fresh.run["settings"]
             return saved
         move_aside(unfinished)
     return None

@@ -61,7 +61,7 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_do(site, tmp_path, ca
     site(path, sha256)
     assert main(["data", "aflw2000"]) == 1
     assert f"save it as {tmp_path / 'data' / 'AFLW2000-3D.zip'}" in capsys.readouterr().err
-    assert not list((tmp_path / "data").iterdir())
+    assert [path for path in (tmp_path / "data").iterdir() if path.suffix != ".lock"] == []
 
 
 def test_a_copy_with_the_wrong_checksum_is_kept(tmp_path, monkeypatch, capsys):

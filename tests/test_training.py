@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import hptools
-from hptools import training
+from hptools import devices, training
 from hptools.batches import BatchLoss
 
 QUICK = hptools.Recipe(network=dict(widths=(8, 8, 16, 16), depths=(0, 1, 1)), batch_size=32)
@@ -26,6 +26,10 @@ def run(heads, monkeypatch):
 def interrupt(history):
     if len(history) == 4:
         raise KeyboardInterrupt
+
+
+def files_in(folder):
+    return [path.name for path in folder.iterdir() if path.suffix != ".lock"]
 
 
 def same_weights(a, b):
@@ -49,11 +53,11 @@ def test_a_resumed_run_equals_an_unbroken_one(run, tmp_path):
     unbroken, steps = run(tmp_path / "a"), []
     with pytest.raises(KeyboardInterrupt):
         run(tmp_path / "b", on_report=interrupt)
-    assert [path.name for path in (tmp_path / "b").iterdir()] == ["unfinished.safetensors"]
+    assert files_in(tmp_path / "b") == ["unfinished.safetensors"]
     resumed = run(tmp_path / "b", on_report=lambda history: steps.append(history[-1]["step"]))
     assert steps[0] == 5
     assert same_weights(resumed, unbroken)
-    assert [path.name for path in (tmp_path / "b").iterdir()] == ["model.safetensors"]
+    assert files_in(tmp_path / "b") == ["model.safetensors"]
 
 
 @pytest.mark.parametrize("change", ["seed", "recipe", "faces"])
@@ -141,8 +145,28 @@ hptools.train(hptools.prepare("rendered", share=0.1), "run", recipe, minutes=0.0
     (losses, weights), (other_losses, other_weights) = (np.loadtxt(tmp_path / f"steps{n}", ndmin=2).T for n in (0, 1))
     assert weights.tolist() == other_weights.tolist()
     assert (losses != other_losses).all()
-    assert [path.name for path in (tmp_path / "run").iterdir()] == ["model.safetensors"]
+    assert files_in(tmp_path / "run") == ["model.safetensors"]
     assert hptools.Checkpoint.load(tmp_path / "run/model.safetensors").run["step"] == len(losses)
+
+
+def test_crops_kept_on_the_device_give_the_same_run(run, tmp_path, monkeypatch, heads):
+    streamed = run(tmp_path, epochs=1)
+    monkeypatch.setattr(devices, "free_bytes", lambda device: 2**24)
+    monkeypatch.setattr(devices, "_UPLOAD", 50)
+    assert devices.crops_on("cpu", heads[:150]) is not None and devices.crops_on("cpu", heads[[0] * 1000]) is None
+    assert same_weights(run(tmp_path, epochs=1), streamed)
+
+
+def test_mixed_precision_stays_in_the_backbone(heads, monkeypatch):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: True)  # the CPU's autocast stands in for CUDA's
+    model, seen, cpu = hptools.TriNet(**QUICK.network), [], torch.device("cpu")
+    for part in (model.backbone.stem, model.projections[0]):
+        part.register_forward_hook(lambda part, inputs, output: seen.append(output.dtype))
+    with devices.accelerated(model.backbone, cpu, compiled=False):
+        mixed = BatchLoss(model, heads, QUICK, 0, cpu)(0)
+        model.eval()(torch.tensor(heads.images(slice(2))))
+    assert seen == [torch.bfloat16, torch.float32, torch.float32, torch.float32]
+    assert mixed.item() == pytest.approx(BatchLoss(model.train(), heads, QUICK, 0, cpu)(0).item(), rel=0.01)
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])

@@ -1,6 +1,7 @@
 """The public data sets: their names, where to get them, and where they are kept."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pooch
 
 from hptools.data.sources import is_archive
 from hptools.errors import InputError
+from hptools.outputs import only_writer
 
 RENDERED = "rendered"
 
@@ -117,8 +119,15 @@ def download(entry: PublicSet) -> Path:
         if not is_archive(Path(partial)):  # a dead site often answers with a web page
             raise ValueError("the site did not send an archive")
 
+    name = entry.local_names[0]
+    partial = data_folder() / f".{name}.partial"
     try:
-        name = entry.local_names[0]
-        return Path(pooch.retrieve(entry.url, entry.sha256, name, data_folder(), downloader=fetch_archive))
+        with only_writer(data_folder(), "download"):
+            shutil.rmtree(partial, ignore_errors=True)  # a killed download's gigabytes
+            try:
+                whole = pooch.retrieve(entry.url, entry.sha256, name, partial, downloader=fetch_archive)
+                return Path(whole).replace(data_folder() / name)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
     except (OSError, ValueError) as error:
         raise InputError(f"{entry.title} could not be downloaded ({error}). Instead, {_by_hand(entry)}") from error

@@ -1,6 +1,7 @@
 """A prepared data set: memory-mapped crops with their labels, and its format on disk."""
 
 import json
+import mmap
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -46,6 +47,15 @@ class FaceSet:
     def __getitem__(self, index: Any) -> Self:
         chosen = np.atleast_1d(np.arange(len(self))[index])
         return replace(self, **{name: getattr(self, name)[chosen] for name in _LABELS})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process maps the crops' file itself, and gets no copy of them."""
+        mapped = isinstance(self.pixels, np.memmap) and isinstance(self.pixels.base, mmap.mmap)
+        return vars(self) | {"pixels": getattr(self.pixels, "filename", None) if mapped else self.pixels}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        pixels = state["pixels"]
+        vars(self).update(state, pixels=pixels if isinstance(pixels, np.ndarray) else np.load(pixels, mmap_mode="r"))
 
     @cached_property
     def rotations(self) -> np.ndarray:

@@ -20,8 +20,11 @@ PHOTO_SUFFIXES = frozenset(
 pillow_heif.register_heif_opener()  # iPhones' photos
 
 
-def read_image(picture: Picture | BinaryIO, name: str | None = None) -> Image.Image:
-    """Give a path, open file, PIL image or uint8 array as an upright RGB image; errors call it `name`."""
+def read_image(picture: Picture | BinaryIO, name: str | None = None, grey_will_do: bool = False) -> Image.Image:
+    """Give a path, open file, PIL image or uint8 array as an upright RGB image; errors call it `name`.
+
+    If `grey_will_do`, a JPEG file comes as its luminance, which takes half the time to decode.
+    """
     if isinstance(picture, np.ndarray):
         if picture.dtype != np.uint8 or picture.ndim < 2 or picture.shape[2:] not in ((), (3,), (4,)):
             raise InputError(f"an image array must be uint8 (height, width, 3), not {picture.dtype} {picture.shape}")
@@ -30,6 +33,8 @@ def read_image(picture: Picture | BinaryIO, name: str | None = None) -> Image.Im
         return _upright_rgb(picture.copy())
     try:
         with Image.open(os.path.expanduser(picture) if isinstance(picture, str | PathLike) else picture) as image:
+            if grey_will_do and image.draft("L", None) and image.mode == "L":
+                return ImageOps.exif_transpose(image)
             return _upright_rgb(image)
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
         reason = "its format is unknown" if isinstance(error, Image.UnidentifiedImageError) else error

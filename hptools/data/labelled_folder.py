@@ -1,7 +1,6 @@
 """Whole pictures with their labels: from a data set, or from a folder with one subfolder for each label."""
 
 import io
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -22,7 +21,7 @@ def labelled_pictures(folder: str | PathLike[str]) -> Iterator[tuple[Iterator[Im
     """Give the pictures, read one at a time, their labels, and their boxes or None. Errors name the folder."""
     path = locate(folder)
     try:
-        with tempfile.TemporaryDirectory() as scratch, open_source(path, Path(scratch)) as source:
+        with open_source(path) as source:
             files, labels, boxes = _labelled_files(source)
             yield _open_all(source, files), labels, boxes
     except InputError as error:

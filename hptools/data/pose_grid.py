@@ -2,10 +2,8 @@
 
 import io
 import posixpath
-import tempfile
 from collections import defaultdict
 from os import PathLike
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +33,7 @@ def read_pose_grid(dataset: str | PathLike[str]) -> list[Person]:
     """Give each person of "rendered", or of Pointing'04 by its name or path."""
     if str(dataset).casefold() == RENDERED:
         return [_rendered_person(number) for number in range(_PEOPLE)]
-    with tempfile.TemporaryDirectory() as scratch, open_source(locate(dataset), Path(scratch)) as source:
+    with open_source(locate(dataset)) as source:
         by_person, people = defaultdict(list), []
         for face in read_pointing04(source):
             by_person[face.person].append(face)

@@ -64,6 +64,8 @@ def prepare(
             try:
                 _build(path, rule, share, landmarks, partial)
                 partial.rename(folder)
+            except OSError as error:  # a full disk's error names no file
+                raise OSError(error.errno, error.strerror or str(error), error.filename or str(home)) from error
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
             for outdated in set(filter(Path.is_dir, home.iterdir())) - {folder}:
@@ -121,7 +123,7 @@ def _cut_all(source: Source, faces: list[Face], rule: CropRule) -> Iterator[_Cut
     def cut_one(face: Face) -> _Cut | None:
         try:
             content = source.read(face.file)
-            image = read_image(io.BytesIO(content), face.file)
+            image = read_image(io.BytesIO(content), face.file, grey_will_do=bool(face.box) and not rule.colour)
             box = face.box or (face_in_middle(image, face.search) if face.search else main_face(image))
             if box:
                 return _cut(face, box, image, content, rule)

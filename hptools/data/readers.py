@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import scipy.io
+from tqdm import tqdm
 
 from hptools.data.poses_csv import add_landmarks, read_poses_csv
 from hptools.data.record import Face
@@ -54,7 +55,8 @@ def read_3ddfa(source: Source, landmarks: bool = False) -> list[Face]:
     if not any(name.endswith(".mat") for name in names):
         return []
     faces = []
-    for stem in dict.fromkeys(name[:-4] for name in names if name.endswith((".jpg", ".mat"))):
+    stems = dict.fromkeys(name[:-4] for name in names if name.endswith((".jpg", ".mat")))
+    for stem in tqdm(stems, "Reading labels", unit=" files", mininterval=1, delay=2):
         label = f"{stem}.mat"
         with _parsing(label):
             data = io.BytesIO(source.read(label))

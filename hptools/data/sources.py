@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import os
+import re
 import tarfile
 import tempfile
 import zipfile
@@ -54,8 +55,8 @@ def is_archive(path: Path) -> bool:
 
 
 @contextmanager
-def open_source(path: Path, scratch: Path) -> Iterator[Source]:
-    """Open a folder or an archive. A tar can only be read front to back, so it is unpacked under `scratch`."""
+def open_source(path: Path, scratch: Path | None = None) -> Iterator[Source]:
+    """Open a folder or an archive. A tar can only be read front to back, so it is unpacked, in `scratch` if given."""
     try:
         if path.is_dir():
             yield folder_source(path)
@@ -63,6 +64,9 @@ def open_source(path: Path, scratch: Path) -> Iterator[Source]:
             raise InputError("this is not a folder, or a whole zip or tar archive. Did a download stop early?")
         elif zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
+                for name in archive.namelist():
+                    if name.startswith(("/", "\\")) or name[1:3] in (":/", ":\\") or ".." in re.split(r"[/\\]", name):
+                        raise zipfile.BadZipFile(f"the path {name!r} leaves its folder")
                 yield Source(archive.namelist(), archive.read)
         else:
             with tarfile.open(path) as tar, tempfile.TemporaryDirectory(dir=scratch) as folder:
