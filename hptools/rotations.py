@@ -93,16 +93,18 @@ def quaternion_to_matrix(quaternions: Tensor) -> Tensor:
 def matrix_to_quaternion(rotations: Tensor) -> Tensor:
     """Turn (..., 3, 3) rotations into (..., 4) unit quaternions: of q and -q, the one with w ≥ 0."""
     (a, d, g), (b, e, h), (c, f, i) = map(components, components(rotations))
-    outer = _matrix(  # 4 q qᵀ: every row is a multiple of q, and the longest is the most precise
-        [1 + a - e - i, b + d, c + g, h - f],
-        [b + d, 1 - a + e - i, f + h, c - g],
-        [c + g, f + h, 1 - a - e + i, d - b],
-        [h - f, c - g, d - b, 1 + a + e + i],
+    xy, xz, yz, wx, wy, wz = b + d, c + g, f + h, h - f, c - g, d - b
+    *rows, total = (  # 4 q qᵀ: every row is a multiple of q, but any one of them may vanish
+        [1 + a - e - i, xy, xz, wx],
+        [xy, 1 - a + e - i, yz, wy],
+        [xz, yz, 1 - a - e + i, wz],
+        [wx, wy, wz, 1 + a + e + i],
     )
-    longest = outer.diagonal(0, -2, -1).argmax(-1)[..., None, None]
-    take = torch.take_along_dim if isinstance(outer, Tensor) else np.take_along_axis
-    quaternions = from_components(*_unit(*components(take(outer, longest, -2)[..., 0, :])))
-    return library_of(outer).where(quaternions[..., 3:] < 0, -quaternions, quaternions)
+    for index, row in enumerate(rows):  # so add them up, each turned to point the way of the total
+        sign = 1 - 2 * (total[index] < 0)
+        total = [so_far + sign * entry for so_far, entry in zip(total, row, strict=True)]
+    length = library_of(rotations).copysign(dot(total, total) ** 0.5, total[3])
+    return from_components(*(entry / length for entry in total))
 
 
 @arrays_or_tensors((3, 3))
