@@ -1,4 +1,4 @@
-"""The `hptools` command."""
+"""The `hptools` command. Each action imports what it needs, so that help and mistakes come at once."""
 
 import argparse
 import os
@@ -6,14 +6,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import hptools
+from hptools.course import PRESETS
 from hptools.data.catalogue import PUBLIC_SETS, download, public_set
-from hptools.data.prepare import prepare_for_training
 from hptools.errors import InputError
-from hptools.estimator import SMOOTHING, PoseEstimator
-from hptools.predict_files import predict_files
-from hptools.recipes import RECIPES
-from hptools.runner import PRESETS, run_lessons
-from hptools.runtime import export_onnx
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -25,13 +21,7 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--out", type=_path, metavar="CSV", default="poses.csv", help="default: %(default)s")
     predict.add_argument("--draw", type=_path, metavar="DIR", help="put copies with the vectors drawn on them here")
     predict.add_argument("--checkpoint", metavar="FILE", help="default: the shipped model")
-    predict.add_argument(
-        "--smoothing",
-        type=float,
-        default=SMOOTHING,
-        metavar="SECONDS",
-        help="for video; 0 is none (default: %(default)s)",
-    )
+    predict.add_argument("--smoothing", type=float, metavar="SECONDS", help="for video; 0 is none (default: 0.08)")
     predict.add_argument(
         "--smallest-face",
         type=float,
@@ -44,18 +34,30 @@ def _parser() -> argparse.ArgumentParser:
     export = commands.add_parser("export", help="write a checkpoint's network as ONNX")
     export.add_argument("checkpoint", nargs="?", help="default: the shipped model")
     export.add_argument("--out", type=_path, metavar="FILE", default="model.onnx", help="default: %(default)s")
-    export.set_defaults(action=lambda given: print(f"Wrote {export_onnx(given.checkpoint, given.out)}"))
+    export.set_defaults(action=lambda given: print(f"Wrote {hptools.export_onnx(given.checkpoint, given.out)}"))
 
-    run = commands.add_parser("run", help="execute every lesson through papermill")
+    course = commands.add_parser("course", help="copy the lessons into a folder; none that is there is replaced")
+    course.add_argument("folder", type=_path, metavar="DIR")
+    course.add_argument("--answers", action="store_true", help="fill in the exercises")
+    course.set_defaults(action=_write_course)
+
+    run = commands.add_parser("run", help="execute the lessons through papermill")
+    run.add_argument("lessons", nargs="*", metavar="LESSON", help="a number or a name (default: all)")
     run.add_argument("--preset", choices=PRESETS, default="offline", help="default: %(default)s")
-    run.add_argument("--data", type=Path, metavar="DIR", help="the data sets' folder, in place of HPTOOLS_DATA")
-    run.add_argument("--out", type=Path, metavar="DIR", default="outputs", help="default: %(default)s")
-    run.set_defaults(action=lambda given: run_lessons(given.preset, given.out, given.data))
+    run.add_argument("--data", type=_path, metavar="DIR", help="the data sets' folder, in place of HPTOOLS_DATA")
+    run.add_argument("--out", type=_path, metavar="DIR", default="outputs", help="default: %(default)s")
+    run.add_argument(
+        "--set", action="append", default=[], metavar="[LESSON.]NAME=VALUE", help="change a parameter; may be repeated"
+    )
+    run.add_argument(
+        "--sweep", action="append", default=[], metavar="[LESSON.]NAME=A,B", help="run once for each value, and compare"
+    )
+    run.set_defaults(action=_run)
 
     data = commands.add_parser("data", help="download, check and prepare a data set")
     data.add_argument("dataset", help=f"{', '.join(PUBLIC_SETS)}, rendered, or the path of an archive or folder")
     data.add_argument("--share", type=float, default=1.0, help="prepare this random part, such as 0.1")
-    data.add_argument("--backbone", choices=RECIPES, default="small", help="whose crop rule to use")
+    data.add_argument("--backbone", default="small", help="whose crop rule to use: small, resnet50 or aligned")
     data.set_defaults(action=_get_data)
     return parser
 
@@ -65,17 +67,40 @@ def _path(text: str) -> Path:
 
 
 def _predict(given: argparse.Namespace) -> None:
-    estimator = PoseEstimator(given.checkpoint, given.threads, given.smallest_face)
-    if problems := predict_files(estimator, given.inputs, given.out, given.draw, given.smoothing):
+    from hptools.estimator import SMOOTHING
+    from hptools.predict_files import predict_files
+
+    estimator = hptools.PoseEstimator(given.checkpoint, given.threads, given.smallest_face)
+    smoothing = SMOOTHING if given.smoothing is None else given.smoothing
+    if problems := predict_files(estimator, given.inputs, given.out, given.draw, smoothing):
         raise InputError(f"{len(problems):,} of the inputs could not be read in full; the others are done")
 
 
+def _write_course(given: argparse.Namespace) -> None:
+    from hptools.course.editions import write_course
+
+    write_course(given.folder, given.answers)
+
+
+def _run(given: argparse.Namespace) -> None:
+    from hptools.course.plan import plan_run
+    from hptools.course.runner import run_jobs, use_data_folder
+
+    if len(given.sweep) > 1:
+        raise InputError("sweep one parameter at a time")
+    if given.data:
+        use_data_folder(given.data)
+    out = given.out.resolve()
+    run_jobs(plan_run(given.preset, out, given.lessons, given.set, *given.sweep), out)
+
+
 def _get_data(given: argparse.Namespace) -> None:
+    if not (recipe := hptools.RECIPES.get(given.backbone)):
+        raise InputError(f"--backbone must be one of {', '.join(hptools.RECIPES)}, not {given.backbone!r}")
     if entry := public_set(given.dataset):
         print(f"{entry.title}: {entry.terms}")
         download(entry)
-    recipe = RECIPES[given.backbone]
-    print(prepare_for_training(given.dataset, recipe.crop, given.share, landmarks=recipe.align))
+    print(hptools.prepare_for_training(given.dataset, recipe.crop, given.share, landmarks=recipe.align))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -4,6 +4,7 @@ import difflib
 import glob
 import io
 import json
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,14 +25,23 @@ def check_parameters(namespace: Mapping[str, Any], **types: type) -> None:
     """
     for name in _injected_names(namespace):
         if name not in types:
-            close = difflib.get_close_matches(name, types, 1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"It has {', '.join(types)}."
-            raise InputError(f"this lesson has no parameter {name!r}. {hint}")
+            raise unknown_parameter(name, list(types))
     for name, kind in types.items():
-        value = namespace[name]
-        allowed = {float: (int, float), str: (str, Path)}.get(kind, kind)
-        if not isinstance(value, allowed) or isinstance(value, bool) != (kind is bool):
-            raise InputError(f"the parameter {name} must be {kind.__name__}, not {value!r}")
+        check_parameter(name, namespace[name], kind)
+
+
+def unknown_parameter(name: str, known: list[str]) -> InputError:
+    close = difflib.get_close_matches(name, known, 1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(known)}."
+    return InputError(f"there is no parameter {name!r}. {hint}")
+
+
+def check_parameter(name: str, value: Any, kind: type) -> None:
+    allowed = {float: (int, float), str: (str, Path)}.get(kind, kind)
+    if not isinstance(value, allowed) or isinstance(value, bool) != (kind is bool):
+        raise InputError(f"the parameter {name} must be {kind.__name__}, not {value!r}")
+    if isinstance(value, int | float) and not 0 <= value < math.inf:
+        raise InputError(f"the parameter {name} must be finite and 0 or more, not {value!r}")
 
 
 def _injected_names(namespace: Mapping[str, Any]) -> list[str]:
@@ -43,7 +53,8 @@ def _injected_names(namespace: Mapping[str, Any]) -> list[str]:
 def load_checkpoints(names: str | Path) -> dict[str, Checkpoint]:
     """Open "shipped", paths and patterns with *, separated by commas."""
     found = {}
-    for name in filter(None, map(str.strip, str(names).split(","))):
+    listed = [str(names)] if os.path.isfile(names) else map(str.strip, str(names).split(","))
+    for name in filter(None, listed):
         for path in sorted(glob.glob(os.path.expanduser(name))) or [name]:
             found[path] = Checkpoint.load(None if name == "shipped" else path)
     return found

@@ -24,6 +24,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
+    "axes.titley": 1.0,  # or each drawing measures every tick to place the title
     "figure.dpi": 90,
     "font.size": 9,
     "legend.frameon": False,

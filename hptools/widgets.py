@@ -1,5 +1,6 @@
 """Sliders over a figure, and an upload button."""
 
+import io
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -21,9 +22,17 @@ def sliders(draw: Callable[..., Any], **ranges: tuple[float, float, float, float
         for name, (start, low, high, step) in ranges.items()
     }
     picture = ipywidgets.Image(format="png", layout={"align_self": "flex-start", "max_width": "100%"})
+    places: list[Any] = []
 
     def redraw(_: object = None) -> None:
-        picture.value = draw(**{name: control.value for name, control in controls.items()})._repr_png_()
+        figure, buffer = draw(**{name: control.value for name, control in controls.items()}), io.BytesIO()
+        if len(places) == len(figure.axes):  # laying the axes out takes as long as drawing them, so it is done once
+            figure.set_layout_engine(None)
+            for axes, place in zip(figure.axes, places, strict=True):
+                axes.set_position(place)
+        figure.savefig(buffer, format="png", pil_kwargs={"compress_level": 1})
+        picture.value = buffer.getvalue()
+        places[:] = [axes.get_position(original=True) for axes in figure.axes]
 
     redraw()
     for control in controls.values():

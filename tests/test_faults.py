@@ -101,10 +101,12 @@ steps, faces, recipe = [], hptools.prepare("rendered", share=0.1), hptools.Recip
 hptools.train(faces, {str(tmp_path)!r}, recipe, minutes=0.1, on_report=lambda h: steps.append(h[-1]["step"]))
 """
     with run_kernel() as kernel:
-        kernel.execute(cell)
+        request = kernel.execute(cell)
         wait_for((tmp_path / "unfinished.safetensors").exists, kernel.parent.provisioner.process)
         kernel.parent.signal_kernel(signal.SIGINT)
-        assert kernel.get_shell_msg(timeout=60)["content"]["ename"] == "KeyboardInterrupt"
+        replies = iter(lambda: kernel.get_shell_msg(timeout=60), None)  # those from its start may still be queued
+        reply = next(one for one in replies if one["parent_header"]["msg_id"] == request)
+        assert reply["content"]["ename"] == "KeyboardInterrupt"
         before = hptools.Checkpoint.load(tmp_path / "unfinished.safetensors").run["history"]
         assert kernel.execute(cell, reply=True, timeout=120)["content"]["status"] == "ok"
     after = hptools.Checkpoint.load(tmp_path / "model.safetensors").run["history"]

@@ -8,14 +8,8 @@ import papermill
 import pytest
 
 import hptools
-from hptools import lesson, plots, runner, widgets
-from hptools.cli import main
-
-
-@pytest.mark.parametrize("preset", runner.PRESETS)
-def test_presets_name_real_parameters(preset, tmp_path):
-    for notebook, parameters in runner.lesson_parameters(preset, tmp_path).items():
-        assert set(parameters) <= set(papermill.inspect_notebook(str(notebook)))
+from hptools import lesson, plots, widgets
+from hptools.course import NOTEBOOKS, lessons_in
 
 
 def test_parameters_are_checked():
@@ -40,36 +34,17 @@ def test_results_go_to_the_home_folder_as_the_model_does(tmp_path, monkeypatch):
 
 def test_a_misspelt_parameter_fails_under_papermill(tmp_path):
     with pytest.raises(papermill.PapermillExecutionError, match="Did you mean 'minutes'"):
-        papermill.execute_notebook(runner.NOTEBOOKS / "04_train_trinet.ipynb", None, {"minuts": 5}, cwd=tmp_path)
+        papermill.execute_notebook(NOTEBOOKS / "04_train_trinet.ipynb", None, {"minuts": 5}, cwd=tmp_path)
 
 
 def test_evaluation_under_papermill(trained, folder, tmp_path):
     (tmp_path / "metrics.json").write_text("older")
     parameters = dict(dataset=str(folder), checkpoint=str(trained), output_dir=".")
-    papermill.execute_notebook(runner.NOTEBOOKS / "05_evaluate.ipynb", None, parameters, cwd=tmp_path)
+    papermill.execute_notebook(NOTEBOOKS / "05_evaluate.ipynb", None, parameters, cwd=tmp_path)
     metrics, errors = json.loads((tmp_path / "metrics.json").read_text()), hptools.evaluate(trained, folder).errors
     assert metrics["count"] == 4
     assert {name: metrics[name] for name in errors} == pytest.approx(errors.mean().to_dict(), abs=1e-3)
     assert (tmp_path / "metrics.old1.json").read_text() == "older"
-
-
-def test_run_stops_at_a_failing_lesson(tmp_path, monkeypatch, capsys):
-    (tmp_path / "presets").mkdir()
-    (tmp_path / "presets/offline.yaml").write_text("{}")
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-    for name, code in {"01_good": "open(output_dir, 'w').close()", "02_bad": "1 / 0", "03_later": ""}.items():
-        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=kernel)
-        nbformat.write(notebook, tmp_path / f"{name}.ipynb")
-    monkeypatch.setattr(runner, "NOTEBOOKS", tmp_path)
-    assert main(["run", "--out", str(tmp_path / "out")]) == 1
-    assert "02_bad failed at In [2]: ZeroDivisionError" in capsys.readouterr().err
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["01_good", "01_good.ipynb", "02_bad.ipynb"]
-
-
-def test_run_looks_for_its_data_first(tmp_path, capsys):
-    assert main(["run", "--preset", "real", "--out", str(tmp_path / "out")]) == 1
-    assert "hptools data pointing04" in capsys.readouterr().err
-    assert not (tmp_path / "out").exists()
 
 
 def test_a_slider_redraws_the_gimbal():
@@ -95,3 +70,16 @@ def test_checkpoints_by_name_and_pattern(trained):
     assert list(lesson.load_checkpoints(f"shipped, {trained.parent}/*.safetensors")) == ["shipped", str(trained)]
     with pytest.raises(hptools.InputError, match="no checkpoint file at none"):
         lesson.load_checkpoints("none/*")
+
+
+@pytest.mark.parametrize("path", lessons_in(NOTEBOOKS), ids=lambda path: path.stem)
+def test_a_committed_lesson_reads_well_on_github(path):
+    notebook = nbformat.read(path, 4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    outputs = [output for cell in code for output in cell.outputs]
+    kinds = {kind for output in outputs for kind in output.get("data", ())}
+    assert path.stat().st_size < 1_000_000 and "widgets" not in notebook.metadata
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert kinds & {"image/png", "image/jpeg"} and kinds <= {"image/png", "image/jpeg", "text/html", "text/plain"}
+    assert not any(output.output_type == "error" or output.get("name") == "stderr" for output in outputs)
+    assert max(len(cell.source.splitlines()) for cell in code) <= 22

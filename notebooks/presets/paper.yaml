@@ -2,3 +2,4 @@
 03_prepare_datasets: {dataset: 300w-lp}
 04_train_trinet: {dataset: 300w-lp, backbone: resnet50, epochs: 90}
 05_evaluate: {dataset: aflw2000, checkpoint: 04_train_trinet/model.safetensors}
+07_ablations: {dataset: 300w-lp, minutes: 10}

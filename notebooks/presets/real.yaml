@@ -1,5 +1,6 @@
-# Sets that anyone can download: train on Pointing'04, and test on the people who were held out.
-03_prepare_datasets: {dataset: pointing04}
-04_train_trinet: {dataset: pointing04, minutes: 2}
-05_evaluate: {dataset: pointing04, checkpoint: 04_train_trinet/model.safetensors}
+# Sets that anyone can download. Of a list of sets, the first that is in the data folder is taken.
+03_prepare_datasets: {dataset: &training [300w-lp, pointing04]}
+04_train_trinet: {dataset: *training, minutes: 2}
+05_evaluate: {dataset: aflw2000, compare: 04_train_trinet/model.safetensors}
 06_ssim_pose_classification: {dataset: pointing04, compared_people: 10}
+07_ablations: {dataset: *training, minutes: 2}
