@@ -6,7 +6,6 @@ opentrack's is tracker-neuralnet/models/head-pose-0.4-small-int8.onnx in github.
 import argparse
 import io
 import logging
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -43,7 +42,7 @@ class Opentrack:
 
 
 def labelled_photos(dataset: str) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    with tempfile.TemporaryDirectory() as scratch, open_source(locate(dataset), Path(scratch)) as source:
+    with open_source(locate(dataset)) as source:
         for face in read_faces(source):
             if max(map(abs, face.angles)) <= ANGLE_LIMIT:
                 image = np.asarray(read_image(io.BytesIO(source.read(face.file))))

@@ -1,0 +1,113 @@
+"""Prepares, loads and trains on a generated zip with 300W-LP's size and layout, and on a tenth of it.
+
+It needs 4 GB of free disk. Memory is measured on Linux only.
+"""
+
+import argparse
+import io
+import multiprocessing
+import os
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import plain
+import psutil
+import scipy.io
+import torch
+from PIL import Image
+
+import hptools
+
+WHOLE, _DIFFERENT, _VIEWS = 122_450, 100, 16
+RECIPE = hptools.RECIPES["small"]
+
+
+def generate(path: Path, count: int) -> Path:
+    """A hundred rendered heads, as large on disk as the real photos, each under many names."""
+    random, examples = np.random.default_rng(0), []
+    angles = random.uniform(-1, 1, (_DIFFERENT, 3)) * [25, 90, 20]
+    heads = hptools.render_heads(hptools.euler_to_matrix(angles), range(_DIFFERENT), range(_DIFFERENT), size=450)
+    for image, box, pose in zip(heads.images, heads.boxes, angles, strict=True):
+        jpeg, mat = io.BytesIO(), io.BytesIO()
+        grain = random.normal(0, 4.5, (450, 450, 1))
+        Image.fromarray((image + grain).clip(0, 255).astype(np.uint8)).save(jpeg, "jpeg")
+        sizes = dict(Color_Para=7, Exp_Para=29, Illum_Para=10, Shape_Para=199, Tex_Para=199, roi=4)
+        fields = {name: random.normal(size=(size, 1)) for name, size in sizes.items()}
+        fields |= dict(Pose_Para=np.pad(np.radians(pose), (0, 4))[None], pt2d=np.linspace(box[:2], box[2:], 68).T)
+        scipy.io.savemat(mat, fields, do_compression=True)
+        examples.append((jpeg.getvalue(), mat.getvalue()))
+    with zipfile.ZipFile(path, "w") as archive:
+        for number in range(count):
+            (photo, view), kind = divmod(number // 2, _VIEWS), ("AFW", "HELEN", "IBUG", "LFPW")[number // 32 % 4]
+            stem = f"300W_LP/{kind}{'_Flip' * (number % 2)}/{kind}_{photo}_1_{view}"
+            picture, label = examples[number % _DIFFERENT]
+            archive.writestr(f"{stem}.jpg", picture + stem.encode())  # other bytes make it another photo
+            archive.writestr(f"{stem}.mat", label)
+    return path
+
+
+def prepare(path: Path) -> None:
+    hptools.prepare(path, RECIPE.crop)
+
+
+def train(path: Path) -> None:
+    hptools.train(hptools.prepare(path, RECIPE.crop), path.with_suffix(""), epochs=1, on_report=lambda history: None)
+
+
+def _timed(job: Callable[[Path], None], path: Path, seconds: "multiprocessing.Queue[float]") -> None:
+    start = time.perf_counter()
+    job(path)
+    seconds.put(time.perf_counter() - start)
+
+
+def measure(job: Callable[[Path], None], path: Path) -> float:
+    """Run the job in a process of its own, and watch the memory that no file backs."""
+    spawn = multiprocessing.get_context("spawn")
+    seconds, peak = spawn.Queue(), 0
+    child = spawn.Process(target=_timed, args=(job, path, seconds))
+    child.start()
+    while child.is_alive():
+        memory = psutil.Process(child.pid).memory_info()
+        peak = max(peak, memory.rss - getattr(memory, "shared", memory.rss))
+        time.sleep(0.1)
+    taken = seconds.get(timeout=1)
+    print(f"{job.__name__}, {path.stem}: {taken:.1f} s, {peak / 1e9:.2f} GB private", flush=True)
+    return taken
+
+
+def loading(path: Path) -> None:
+    faces, batches = hptools.prepare(path, RECIPE.crop), 60
+    start = time.perf_counter()
+    for chosen in np.random.default_rng(0).integers(len(faces), size=(batches, RECIPE.batch_size)):
+        crops, rotations = torch.from_numpy(faces.crops(chosen)), torch.from_numpy(faces.rotations[chosen]).float()
+        hptools.augment(crops, rotations, faces.rule, RECIPE.augmentation)
+    ours = time.perf_counter() - start
+    print(f"Loading and augmenting: {batches * RECIPE.batch_size / ours:,.0f} faces/s")
+    for name, stream in (("the zip", plain.loader(path, RECIPE)), ("our crops", plain.loader(faces, RECIPE))):
+        ends = [time.perf_counter() for _ in zip(range(batches + 5), stream, strict=False)]
+        theirs = ends[-1] - ends[4]  # without its workers' start
+        print(
+            f"A DataLoader on {name}: {batches * RECIPE.batch_size / theirs:,.0f} faces/s; ours is {theirs / ours:.1f}×"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=WHOLE, help="pictures (default: %(default)s)")
+    count = parser.parse_args().count
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        os.environ["HPTOOLS_CACHE"] = scratch
+        tenth, whole = (generate(Path(scratch) / f"{n} pictures.zip", n) for n in (count // 10, count))
+        print(f"{whole.name}: {whole.stat().st_size / 1e9:.2f} GB")
+        start = time.perf_counter()
+        plain.prepare(tenth, RECIPE.crop, Path(scratch) / "plain")
+        usual = time.perf_counter() - start
+        print(f"A plain loop on the tenth: {usual:.1f} s; ours is {usual / measure(prepare, tenth):.1f}× as fast")
+        measure(prepare, whole)
+        loading(tenth)
+        for path in (tenth, whole):
+            measure(train, path)
