@@ -5,6 +5,7 @@ It needs 4 GB of free disk. Memory is measured on Linux only.
 
 import argparse
 import io
+import itertools
 import multiprocessing
 import os
 import tempfile
@@ -40,7 +41,7 @@ def generate(path: Path, count: int) -> Path:
         fields |= dict(Pose_Para=np.pad(np.radians(pose), (0, 4))[None], pt2d=np.linspace(box[:2], box[2:], 68).T)
         scipy.io.savemat(mat, fields, do_compression=True)
         examples.append((jpeg.getvalue(), mat.getvalue()))
-    with zipfile.ZipFile(path, "w") as archive:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for number in range(count):
             (photo, view), kind = divmod(number // 2, _VIEWS), ("AFW", "HELEN", "IBUG", "LFPW")[number // 32 % 4]
             stem = f"300W_LP/{kind}{'_Flip' * (number % 2)}/{kind}_{photo}_1_{view}"
@@ -80,15 +81,16 @@ def measure(job: Callable[[Path], None], path: Path) -> float:
 
 
 def loading(path: Path) -> None:
-    faces, batches = hptools.prepare(path, RECIPE.crop), 60
+    faces, batches = hptools.prepare(path, RECIPE.crop), 150
     start = time.perf_counter()
     for chosen in np.random.default_rng(0).integers(len(faces), size=(batches, RECIPE.batch_size)):
         crops, rotations = torch.from_numpy(faces.crops(chosen)), torch.from_numpy(faces.rotations[chosen]).float()
         hptools.augment(crops, rotations, faces.rule, RECIPE.augmentation)
     ours = time.perf_counter() - start
     print(f"Loading and augmenting: {batches * RECIPE.batch_size / ours:,.0f} faces/s")
-    for name, stream in (("the zip", plain.loader(path, RECIPE)), ("our crops", plain.loader(faces, RECIPE))):
-        ends = [time.perf_counter() for _ in zip(range(batches + 5), stream, strict=False)]
+    for name, loader in (("the zip", plain.loader(path, RECIPE)), ("our crops", plain.loader(faces, RECIPE))):
+        stream = itertools.chain.from_iterable(itertools.repeat(loader))
+        ends = [time.perf_counter() for _ in itertools.islice(stream, batches + 5)]
         theirs = ends[-1] - ends[4]  # without its workers' start
         print(
             f"A DataLoader on {name}: {batches * RECIPE.batch_size / theirs:,.0f} faces/s; ours is {theirs / ours:.1f}×"

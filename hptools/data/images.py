@@ -34,7 +34,8 @@ def read_image(picture: Picture | BinaryIO, name: str | None = None, grey_will_d
     try:
         with Image.open(os.path.expanduser(picture) if isinstance(picture, str | PathLike) else picture) as image:
             if grey_will_do and image.draft("L", None) and image.mode == "L":
-                return ImageOps.exif_transpose(image)
+                ImageOps.exif_transpose(image, in_place=True)
+                return image
             return _upright_rgb(image)
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
         reason = "its format is unknown" if isinstance(error, Image.UnidentifiedImageError) else error
@@ -66,7 +67,7 @@ def cut_region(image: Upright, region: tuple[int, int, int, int], mode: str) -> 
     else:
         part = Image.frombytes("RGB", (x1 - x0, y1 - y0), np.ascontiguousarray(image[y0:y1, x0:x1]).data)
     if inside == region:
-        return part.convert(mode)
+        return part if part.mode == mode else part.convert(mode)
     canvas = Image.new(mode, (right - left, bottom - top))
     canvas.paste(part, (x0 - left, y0 - top))
     return canvas

@@ -27,7 +27,8 @@ from hptools.data.record import Box, Face
 from hptools.data.sources import Source, fingerprint, open_source
 from hptools.errors import InputError
 
-_CHUNK = 256  # faces in flight at once, which bounds the memory
+_TASK = 12  # faces for a thread at a time: handing over each alone costs a tenth more
+_IN_FLIGHT = 64  # tasks, which bounds the memory
 _DEFAULT_RULE = CropRule()
 
 
@@ -133,9 +134,13 @@ def _cut_all(source: Source, faces: list[Face], rule: CropRule) -> Iterator[_Cut
         except InputError as error:
             raise InputError(f"{face.origin}: {error}") from error
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:  # Pillow decodes and resizes without the GIL
-        for start in range(0, len(faces), _CHUNK):
-            yield from pool.map(cut_one, faces[start : start + _CHUNK])
+    workers = os.cpu_count() or 1
+    size = min(_TASK, math.ceil(len(faces) / workers / 8))
+    tasks = [faces[start : start + size] for start in range(0, len(faces), size)]
+    with ThreadPoolExecutor(workers) as pool:  # Pillow decodes and resizes without the GIL
+        for start in range(0, len(tasks), _IN_FLIGHT):
+            for cuts in pool.map(lambda task: list(map(cut_one, task)), tasks[start : start + _IN_FLIGHT]):
+                yield from cuts
 
 
 def _write(name: str, rule: CropRule, cuts: Iterator[_Cut | None], count: int, folder: Path) -> None:
