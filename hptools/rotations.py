@@ -7,7 +7,6 @@ Angles are (pitch, yaw, roll) in degrees, and R = Rx(-pitch) · Ry(yaw) · Rz(ro
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
