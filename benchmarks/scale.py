@@ -1,6 +1,6 @@
 """Prepares, loads and trains on a generated zip with 300W-LP's size and layout, and on a tenth of it.
 
-It needs 4 GB of free disk. Memory is measured on Linux only.
+It needs 6 GB of free disk. Memory is measured on Linux only.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import tempfile
 import time
+import timeit
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -27,6 +28,11 @@ WHOLE, _DIFFERENT, _VIEWS = 122_450, 100, 16
 RECIPE = hptools.RECIPES["small"]
 
 
+def _stem(number: int) -> str:
+    (photo, view), kind = divmod(number // 2, _VIEWS), ("AFW", "HELEN", "IBUG", "LFPW")[number // 32 % 4]
+    return f"300W_LP/{kind}{'_Flip' * (number % 2)}/{kind}_{photo}_1_{view}"
+
+
 def generate(path: Path, count: int) -> Path:
     """A hundred rendered heads, as large on disk as the real photos, each under many names."""
     random, examples = np.random.default_rng(0), []
@@ -42,9 +48,7 @@ def generate(path: Path, count: int) -> Path:
         scipy.io.savemat(mat, fields, do_compression=True)
         examples.append((jpeg.getvalue(), mat.getvalue()))
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for number in range(count):
-            (photo, view), kind = divmod(number // 2, _VIEWS), ("AFW", "HELEN", "IBUG", "LFPW")[number // 32 % 4]
-            stem = f"300W_LP/{kind}{'_Flip' * (number % 2)}/{kind}_{photo}_1_{view}"
+        for number, stem in enumerate(sorted(map(_stem, range(count)))):  # folder by folder, as archivers write
             picture, label = examples[number % _DIFFERENT]
             archive.writestr(f"{stem}.jpg", picture + stem.encode())  # other bytes make it another photo
             archive.writestr(f"{stem}.mat", label)
@@ -81,20 +85,22 @@ def measure(job: Callable[[Path], None], path: Path) -> float:
 
 
 def loading(path: Path) -> None:
-    faces, batches = hptools.prepare(path, RECIPE.crop), 150
-    start = time.perf_counter()
-    for chosen in np.random.default_rng(0).integers(len(faces), size=(batches, RECIPE.batch_size)):
+    faces, random, batches = hptools.prepare(path, RECIPE.crop), np.random.default_rng(0), 100
+
+    def our_batch() -> None:
+        chosen = random.integers(len(faces), size=RECIPE.batch_size)
         crops, rotations = torch.from_numpy(faces.crops(chosen)), torch.from_numpy(faces.rotations[chosen]).float()
         hptools.augment(crops, rotations, faces.rule, RECIPE.augmentation)
-    ours = time.perf_counter() - start
-    print(f"Loading and augmenting: {batches * RECIPE.batch_size / ours:,.0f} faces/s")
+
+    def rate(next_batch: Callable[[], object]) -> float:
+        """The best of three rounds, which leaves out the workers' start."""
+        return batches * RECIPE.batch_size / min(timeit.repeat(next_batch, number=batches, repeat=3))
+
+    ours = rate(our_batch)
+    print(f"Loading and augmenting: {ours:,.0f} faces/s")
     for name, loader in (("the zip", plain.loader(path, RECIPE)), ("our crops", plain.loader(faces, RECIPE))):
-        stream = itertools.chain.from_iterable(itertools.repeat(loader))
-        ends = [time.perf_counter() for _ in itertools.islice(stream, batches + 5)]
-        theirs = ends[-1] - ends[4]  # without its workers' start
-        print(
-            f"A DataLoader on {name}: {batches * RECIPE.batch_size / theirs:,.0f} faces/s; ours is {theirs / ours:.1f}×"
-        )
+        theirs = rate(itertools.chain.from_iterable(itertools.repeat(loader)).__next__)
+        print(f"A DataLoader on {name}: {theirs:,.0f} faces/s; ours is {ours / theirs:.1f}×")
 
 
 if __name__ == "__main__":

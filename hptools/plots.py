@@ -217,16 +217,14 @@ def label_and_prediction(result: Evaluation, chosen: ArrayLike) -> Figure:
 
 def scores_on_grid(query: np.ndarray, scores: np.ndarray, true: tuple[float, float]) -> Figure:
     """Show a query beside its 93 scores. Positive pan is on the left, where the nose then points."""
-    figure = LessonFigure((7.4, 3.1))  # placed by hand, because a slider redraws it
+    figure = LessonFigure((7.4, 3.1))  # placed by hand and with no colour bar, because a slider redraws it
     figure.add_axes((0, 0.14, 0.3, 0.76), xticks=[], yticks=[], title="query").imshow(query)
-    axes = figure.add_axes(
-        (0.39, 0.14, 0.5, 0.76), xlim=(100, -100), xticks=PANS[::2], yticks=TILTS[[0, 1, 2, 4, 6, 7, 8]]
-    )
-    squares = axes.scatter(GRID[:, 0], GRID[:, 1], c=scores, s=110, marker="s")
+    axes = figure.add_axes((0.41, 0.14, 0.55, 0.76), xlim=(100, -100), xticks=PANS[::3], yticks=TILTS[::2])
+    axes.scatter(GRID[:, 0], GRID[:, 1], c=scores, s=110, marker="s")
     axes.plot(*GRID[scores.argmax()], "o", markersize=16, fillstyle="none", color=COLOURS[0], markeredgewidth=2)
     axes.plot(*true, "x", markersize=9, color="black", markeredgewidth=2)
-    axes.set(xlabel="pan (degrees)", ylabel="tilt (degrees)", ylim=(-102, 102), title=f"best SSIM {scores.max():.2f}")
-    figure.colorbar(squares, figure.add_axes((0.895, 0.14, 0.015, 0.76)), label="SSIM")
+    title = f"SSIM from {scores.min():.2f} (dark) to {scores.max():.2f} (bright)"
+    axes.set(xlabel="pan (degrees)", ylabel="tilt (degrees)", ylim=(-102, 102), title=title)
     return figure
 
 

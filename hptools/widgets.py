@@ -1,5 +1,6 @@
 """Sliders over a figure, and an upload button."""
 
+import gc
 import io
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
@@ -35,6 +36,9 @@ def sliders(draw: Callable[..., Any], **ranges: tuple[float, float, float, float
         places[:] = [axes.get_position(original=True) for axes in figure.axes]
 
     redraw()
+    # Every few figures set off a full collection, which would spend 200 ms on what PyTorch and pandas hold.
+    gc.collect()
+    gc.freeze()
     for control in controls.values():
         control.observe(redraw, "value")
     return ipywidgets.VBox([*controls.values(), picture])

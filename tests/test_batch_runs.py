@@ -128,6 +128,16 @@ def test_a_sweep_repeats_what_depends_on_it(lessons, tmp_path):
     assert all((out / f"{name}.html").exists() and f'href="{name}.html"' in index for name in runs)
 
 
+def test_the_pages_show_main_figures_and_finished_progress_bars(lessons, tmp_path):
+    bar = "for step in range(3):\n    print(f'\\r{step}/2 done', end='', flush=True)\n"
+    metrics = "(out / 'metrics.json').write_text(json.dumps({'maev euler': 5.234, 'maev_low': 1}))"
+    lessons({"01_once": ("", WRITE + bar + metrics)})
+    assert main(["run", "--out", str(tmp_path / "out")]) == 0
+    index, page = ((tmp_path / "out" / name).read_text("utf-8") for name in ("index.html", "01_once.html"))
+    assert "maev euler = 5.23" in index and "maev_low" not in index
+    assert "2/2 done" in page and "1/2 done" not in page
+
+
 def test_two_runs_cannot_share_a_folder(lessons, tmp_path, capsys):
     lessons({"01_once": ("", "")})
     with FileLock(tmp_path / "out/.run.lock"):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jinja2
 import pandas as pd
 from nbconvert import HTMLExporter
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from nbformat import NotebookNode
 
 from hptools.course.plan import Job
@@ -30,7 +31,7 @@ td { overflow-wrap: anywhere } td:first-child { white-space: nowrap }
 <tr><td><a href="{{ page | urlencode }}">{{ job.notebook.stem }}</a><td>{{ "%.0f" % seconds }}
 <td>{% for name, value in job.parameters.items() %}{{ name }} = {{ value }}<br>{% endfor %}
 <td><b>{{ failure }}</b>
-{% for name in headlines if name in metrics %}{{ name }} = {{ metrics[name] | round(2) }}<br>{% endfor %}
+{% for name in metrics if is_headline(name) %}{{ name }} = {{ metrics[name] | round(2) }}<br>{% endfor %}
 {% endfor %}</table>
 {% if comparison %}<h2>The sweep</h2>{{ comparison | safe }}<p><a href="sweep.csv">sweep.csv</a> has a row for each value.{% endif %}
 </html>
@@ -67,7 +68,8 @@ def write_page(notebook: NotebookNode, job: Job, neighbours: list[Job]) -> None:
                 output.get("metadata", {}).setdefault("alt", "A figure, described in the text beside it")
         else:
             cell.source = re.sub(r"\[([^\]]*)\]\((\d\d_\w+\.ipynb)\)", relink, cell.source)
-    page, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": job.notebook.stem}})
+    exporter = HTMLExporter(preprocessors=[CoalesceStreamsPreprocessor()])  # keeps a progress bar's last state
+    page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": job.notebook.stem}})
     write_output(job.executed.with_suffix(".html"), page)
 
 
@@ -87,8 +89,13 @@ def write_report(outcomes: list[Outcome], out: Path) -> None:
     sweep = pd.DataFrame.from_dict(rows, orient="index")
     if rows:
         write_csv(out / "sweep.csv", sweep.rename_axis("setting"))
-        print(sweep[[name for name in sweep if name[3:] in ("run_seconds", *_HEADLINES)]].round(2).to_string())
+        shown = [name for name in sweep if name[3:] == "run_seconds" or _is_headline(name[3:])]
+        print(sweep[shown].round(2).to_string())
     comparison = sweep.T.to_html(border=0, na_rep="", float_format="{:.5g}".format) if rows else ""  # it escapes text
     pages = zip((f"{name}.html" for name in names), outcomes, strict=True)
-    index = jinja2.Template(_INDEX, autoescape=True).render(outcomes=pages, headlines=_HEADLINES, comparison=comparison)
-    write_output(out / "index.html", index)
+    template = jinja2.Template(_INDEX, autoescape=True)
+    write_output(out / "index.html", template.render(outcomes=pages, is_headline=_is_headline, comparison=comparison))
+
+
+def _is_headline(metric: str) -> bool:
+    return metric.split(" ")[0] in _HEADLINES  # lesson 7 has "maev euler" and the like

@@ -91,22 +91,24 @@ def random_views(
         images = images.mul_(interpolate(light, size, mode="bilinear", align_corners=True))
     if limits.cover:
         middles, reach = 2 * chance(2) - 1, (0.1 + 0.3 * chance(2)) * (chance(1) < limits.cover)
-        images = torch.where(_rectangles(middles - reach, middles + reach, size), images.roll(2, 0).mT, images)
+        rows, columns = _spans(middles - reach, middles + reach, size)
+        images = torch.where(rows & columns, images.roll(2, 0).mT, images)
     context = chance(4) * chance(1) if limits.peaked else chance(4)
     edges = (1 + 2 * rule.margin * context) / (1 + 2 * rule.margin)
     edges = torch.where(chance(1) < limits.no_context, edges, 1.0)
-    return Views(images.mul_(_rectangles(-edges[:, :2], edges[:, 2:], size)), frames, flipped)
+    rows, columns = _spans(-edges[:, :2], edges[:, 2:], size)
+    return Views(images.mul_(rows).mul_(columns), frames, flipped)
 
 
 def _mirrored(frames: Tensor, flipped: Tensor) -> Tensor:
     return torch.where(flipped[:, None, None], frames * frames.new_tensor([-1, 1, 1]), frames)
 
 
-def _rectangles(starts: Tensor, ends: Tensor, size: int) -> Tensor:
-    """Give (N, 1, size, size) masks from (N, 2) opposite corners."""
+def _spans(starts: Tensor, ends: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """Mark the (N, 1, size, 1) rows and (N, 1, 1, size) columns between (N, 2) opposite corners."""
     axis = pixel_centres(size, starts.device)
     columns, rows = ((starts[..., None] < axis) & (axis < ends[..., None])).unbind(1)
-    return rows[:, None, :, None] & columns[:, None, None, :]
+    return rows[:, None, :, None], columns[:, None, None, :]
 
 
 def _clutter(images: Tensor, in_boxes: Tensor, share: float, chance: Callable[..., Tensor]) -> Tensor:
