@@ -36,7 +36,9 @@ from hptools.trinet import TriNet
 History = list[dict[str, float]]  # progress (0..1), step, epoch, seconds, loss and validation_maev
 _UNFINISHED = "unfinished.safetensors"
 _REPORTS = 15  # in a run, evenly spread
-_SHORTEST_REPORT_SECONDS = 2  # or a short run would spend its budget on validation
+# Without these two, a short run would spend its budget on validation.
+_SHORTEST_REPORT_SECONDS = 2
+_TRAINING_PER_REPORT = 5  # times as long as the last report took
 _LONGEST_UNSAVED_SECONDS = 60
 
 
@@ -116,6 +118,7 @@ def _fit(
         return run["step"] / max(1, math.ceil(round(epochs * per_epoch, 6)))
 
     started, saved_at, losses = time.monotonic() - run["seconds"], run["seconds"], []
+    earliest_report = saved_at + _SHORTEST_REPORT_SECONDS
     layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     quiet = bool(on_report or rank)
     with tqdm(total=1, initial=progress(), bar_format=layout, mininterval=1, disable=quiet) as bar:
@@ -127,7 +130,7 @@ def _fit(
             now = min(progress(), 1)
             bar.update(now - bar.n)
             unsaved, behind = run["seconds"] - saved_at, int(now * _REPORTS) > len(run["history"])
-            report_due = now == 1 or (behind and unsaved >= _SHORTEST_REPORT_SECONDS)
+            report_due = now == 1 or (behind and run["seconds"] >= earliest_report)
             if not report_due and unsaved < _LONGEST_UNSAVED_SECONDS:
                 continue
             mean_loss = torch.stack(losses).mean().item()
@@ -145,6 +148,9 @@ def _fit(
                 if report_due and on_report:
                     on_report(run["history"])
             saved_at = first_process_says(time.monotonic() - started)
+            if report_due:
+                rest = _TRAINING_PER_REPORT * (saved_at - run["seconds"])
+                earliest_report = saved_at + max(rest, _SHORTEST_REPORT_SECONDS)
 
 
 def _check_split(faces: FaceSet, validation: FaceSet) -> None:

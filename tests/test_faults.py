@@ -63,6 +63,7 @@ def disk_that_holds(size):
 @pytest.fixture
 def run(heads, monkeypatch, tmp_path):
     monkeypatch.setattr(training, "_SHORTEST_REPORT_SECONDS", 0)
+    monkeypatch.setattr(training, "_TRAINING_PER_REPORT", 0)
 
     def run(recipe=QUICK, folder=tmp_path, **settings):
         return hptools.train(heads[:150], folder, recipe, **dict(epochs=3, device="cpu") | settings)

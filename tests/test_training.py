@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ QUICK = hptools.Recipe(network=dict(widths=(8, 8, 16, 16), depths=(0, 1, 1)), ba
 @pytest.fixture
 def run(heads, monkeypatch):
     monkeypatch.setattr(training, "_SHORTEST_REPORT_SECONDS", 0)
+    monkeypatch.setattr(training, "_TRAINING_PER_REPORT", 0)
 
     def run(folder, recipe=QUICK, faces=heads[:150], **settings):
         return hptools.train(faces, folder, recipe, **dict(epochs=3, device="cpu") | settings)
@@ -179,3 +181,9 @@ def test_on_a_gpu(run, rotations, tmp_path, device):
     assert on_gpu[0]["loss"] == pytest.approx(on_cpu[0]["loss"], rel=0.02)
     matrices = torch.tensor(rotations, dtype=torch.float32, device=device)
     assert hptools.geodesic(hptools.nearest_rotation(2 * matrices), matrices).max() < 0.01
+
+
+def test_slow_reports_come_less_often(heads, monkeypatch, tmp_path):
+    monkeypatch.setattr(training, "_SHORTEST_REPORT_SECONDS", 0)
+    trained = hptools.train(heads[:150], tmp_path, QUICK, minutes=0.05, on_report=lambda history: time.sleep(0.1))
+    assert len(trained.run["history"]) <= 7  # of 15
