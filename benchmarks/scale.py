@@ -84,6 +84,16 @@ def measure(job: Callable[[Path], None], path: Path) -> float:
     return taken
 
 
+def race(path: Path, scratch: Path) -> None:
+    """Prepare by turns with a plain loop, three times, and compare the best times."""
+    usual, ours = [], []
+    for _ in range(3):
+        os.environ["HPTOOLS_CACHE"] = tempfile.mkdtemp(dir=scratch)
+        usual.append(timeit.timeit(lambda: plain.prepare(path, RECIPE.crop, scratch / "plain"), number=1))
+        ours.append(measure(prepare, path))
+    print(f"A plain loop: {', '.join(f'{taken:.1f}' for taken in usual)} s; ours is {min(usual) / min(ours):.1f}×")
+
+
 def loading(path: Path) -> None:
     faces, random, batches = hptools.prepare(path, RECIPE.crop), np.random.default_rng(0), 100
 
@@ -108,13 +118,9 @@ if __name__ == "__main__":
     parser.add_argument("--count", type=int, default=WHOLE, help="pictures (default: %(default)s)")
     count = parser.parse_args().count
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        os.environ["HPTOOLS_CACHE"] = scratch
         tenth, whole = (generate(Path(scratch) / f"{n} pictures.zip", n) for n in (count // 10, count))
         print(f"{whole.name}: {whole.stat().st_size / 1e9:.2f} GB")
-        start = time.perf_counter()
-        plain.prepare(tenth, RECIPE.crop, Path(scratch) / "plain")
-        usual = time.perf_counter() - start
-        print(f"A plain loop on the tenth: {usual:.1f} s; ours is {usual / measure(prepare, tenth):.1f}× as fast")
+        race(tenth, Path(scratch))
         measure(prepare, whole)
         loading(tenth)
         for path in (tenth, whole):
