@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import hptools
+from hptools.estimator import predict_rotations
 from hptools.published import COLUMNS
 
 
@@ -55,9 +56,14 @@ def test_published_means_agree_with_their_columns(number):
 def test_prediction_agrees_with_evaluation(trained, folder):
     result, threads = hptools.evaluate(trained, folder), torch.get_num_threads()
     estimator, path = hptools.PoseEstimator(trained, threads=1), folder / "img/1.png"
+    # Cut without its ring, a crop rounds a few pixels the other way, which can be worth a tenth of a degree.
+    crop = estimator.checkpoint.crop.cut(Image.open(path), (24, 30, 70, 78), ring=False)
+    assert_allclose(crop.astype(int), result.faces.images(1), atol=1)
+    expected = predict_rotations(estimator.checkpoint.model, crop[None])[0]
+    assert hptools.geodesic(expected, result.predicted[1]) < 0.5
     for image in (path, str(path), Image.open(path), np.array(Image.open(path))):
         poses = estimator.predict(image, [(0, 0, 50, 50), (24, 30, 70, 78)])
-        assert_allclose(poses.rotations[1], result.predicted[1], atol=1e-3)
+        assert_allclose(poses.rotations[1], expected, atol=1e-4)
     assert_allclose(hptools.euler_to_matrix(poses.angles), poses.rotations, atol=1e-9)
     assert torch.get_num_threads() == threads
 
