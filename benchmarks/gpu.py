@@ -12,7 +12,7 @@ import torch
 
 import hptools
 from hptools.batches import BatchLoss
-from hptools.devices import accelerated
+from hptools.devices import accelerated, has_bfloat16
 from hptools.estimator import predict_rotations
 
 CPU = torch.device("cpu")
@@ -24,7 +24,7 @@ def differences(faces: hptools.FaceSet, recipe: hptools.Recipe, device: torch.de
     start, losses, gradients = hptools.TriNet(**recipe.network), [], []
     for place in (CPU, device):
         model = copy.deepcopy(start).to(place)
-        with accelerated(model.backbone, place, compiled=False):
+        with accelerated(model.backbone, place, has_bfloat16(place), compiled=False):
             loss = BatchLoss(model, faces, recipe, 0, place)(0)
         loss.backward()
         losses.append(loss.item())

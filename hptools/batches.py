@@ -20,6 +20,16 @@ from hptools.trinet import TriNet
 # What the aligner must cope with at first glance: boxes from half to twice the face's size, on any background.
 _CARELESS_BOXES = Augmentation(turn=60, zoom=0.65, shift=0.22, no_context=0.4, peaked=True, clutter=1, shade=0.3)
 _TYPICAL_BOX = 1.2  # detectors and people draw larger boxes than landmarks give
+_STEEP, _STEEPEST = 15, 37.5  # degrees from the median nod; beyond the second, the weight grows no more
+
+
+def epoch_order(rotations: np.ndarray, steep_weight: float, random: np.random.Generator) -> np.ndarray:
+    """Give each face once, or draw as many with a preference for those that look up or down: photos have few."""
+    if not steep_weight:
+        return random.permutation(len(rotations))
+    nods = np.degrees(np.arcsin(rotations[:, 1, 2].clip(-1, 1)))
+    weights = 1 + steep_weight * (np.abs(nods - np.median(nods)).clip(max=_STEEPEST) / _STEEP) ** 2
+    return random.choice(len(rotations), len(rotations), p=weights / weights.sum())
 
 
 class BatchLoss(nn.Module):
@@ -36,7 +46,7 @@ class BatchLoss(nn.Module):
         self.placement = place_faces(faces) if recipe.align else None
         self.crops = crops_on(device, faces)
         self.order = functools.lru_cache(1)(
-            lambda epoch: np.random.default_rng([seed, 0, epoch]).permutation(len(faces))
+            lambda epoch: epoch_order(faces.rotations, recipe.steep_weight, np.random.default_rng([seed, 0, epoch]))
         )
 
     def forward(self, number: int) -> Tensor:

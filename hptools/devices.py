@@ -42,18 +42,18 @@ def crops_on(device: torch.device, faces: FaceSet) -> Tensor | None:
 
 
 @contextmanager
-def accelerated(backbone: nn.Module, device: torch.device, compiled: bool) -> Iterator[None]:
-    """Train the backbone, where the time goes, in mixed precision if the device has it.
+def accelerated(backbone: nn.Module, device: torch.device, bfloat16: bool, compiled: bool) -> Iterator[None]:
+    """Train a backbone, where the time goes, in mixed precision or compiled.
 
     The heads, labels, loss and validation stay in float32: bfloat16's steps near 1 are worth a quarter of a degree.
     """
-    plain, mixed = backbone.forward, has_bfloat16(device)
+    plain = backbone.forward
     fast = torch.compile(plain) if compiled else plain
 
     def forward(images: Tensor) -> list[Tensor]:
         if not backbone.training:
             return plain(images)
-        with torch.autocast(device.type, torch.bfloat16) if mixed else nullcontext():
+        with torch.autocast(device.type, torch.bfloat16) if bfloat16 else nullcontext():
             return [stage.float() for stage in fast(images)]
 
     backbone.forward = forward

@@ -10,8 +10,9 @@ from torch import Tensor
 class Muon(torch.optim.Optimizer):
     """For convolutions' weights. PyTorch's own Muon takes matrices only, in bfloat16, which most CPUs lack."""
 
-    def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float, momentum: float = 0.9) -> None:
-        super().__init__(weights, dict(lr=lr, weight_decay=weight_decay, momentum=momentum))
+    def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float, bfloat16: bool) -> None:
+        super().__init__(weights, dict(lr=lr, weight_decay=weight_decay, momentum=0.9))
+        self.precision = torch.bfloat16 if bfloat16 else torch.float32
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -21,7 +22,7 @@ class Muon(torch.optim.Optimizer):
                     self.state[weight]["average"] = torch.zeros_like(weight)
                 average = self.state[weight]["average"].lerp_(weight.grad, 1 - group["momentum"])
                 ahead = weight.grad.lerp(average, group["momentum"]).movedim(1, -1)  # channels last, as stored
-                update = orthogonalise(ahead.flatten(1)).view(ahead.shape).movedim(-1, 1)
+                update = orthogonalise(ahead.flatten(1).to(self.precision)).view(ahead.shape).movedim(-1, 1)
                 weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
 
 

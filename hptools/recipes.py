@@ -1,5 +1,6 @@
 """Every setting of a training run in one block, and the three that come with the package."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,12 +26,15 @@ class Recipe:
     squared_loss: bool = False
     align: bool = False  # train an aligner too, and TriNet on the views that it gives; this needs landmarks
     landmark_weight: float = 2  # with `align`, predicting the landmarks is a second task
+    steep_weight: float = 0  # a face 15° up or down from the usual is drawn 1 + this times as often; steeper ones more
 
     def __post_init__(self) -> None:
         if self.schedule not in ("linear", "thirds"):
             raise InputError(f"schedule must be 'linear' or 'thirds', not {self.schedule!r}")
         if self.batch_size < 1 or self.alpha < 0:
             raise InputError(f"batch_size must be 1 or more and alpha 0 or more: {self.batch_size}, {self.alpha}")
+        if not 0 <= self.steep_weight < math.inf:
+            raise InputError(f"steep_weight must be 0 or more, not {self.steep_weight}")
 
     def rate_factor(self, progress: float) -> float:
         """Give the multiple of the learning rates to use when `progress` (0..1) of the budget is spent."""
@@ -53,14 +57,15 @@ RECIPES = {
         squared_loss=True,
     ),
     "aligned": Recipe(  # the shipped model's
-        network={"widths": (16, 32, 64, 96), "depths": (1, 3, 2)},
+        network={"widths": (32, 48, 96, 128), "depths": (1, 3, 2)},
         crop=CropRule(size=112, margin=0.2),
         augmentation=Augmentation(
-            turn=28, zoom=0.21, shift=0.11, peaked=True, clutter=0.4, blur=0.4, shade=0.3, cover=0.3
+            turn=28, zoom=0.21, shift=0.11, no_context=0.25, peaked=True, clutter=0.4, blur=0.4, shade=0.3, cover=0.3
         ),
         muon_rate=0.02,
         muon_decay=0.03,
         landmark_weight=4,
+        steep_weight=0.7,
         align=True,
     ),
 }

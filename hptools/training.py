@@ -6,7 +6,7 @@ import json
 import math
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -17,13 +17,14 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from hptools.backbones import Backbone
 from hptools.baselines import build_network
 from hptools.batches import BatchLoss
 from hptools.checkpoint import Checkpoint
 from hptools.data.augment import Augmentation
 from hptools.data.faceset import FaceSet
 from hptools.data.splits import train_validation_split
-from hptools.devices import accelerated, choose_device
+from hptools.devices import accelerated, choose_device, has_bfloat16
 from hptools.errors import InputError
 from hptools.estimator import predict_rotations
 from hptools.metrics import maev
@@ -54,6 +55,7 @@ def train(
     device: str = "auto",
     processes: int = 1,
     compiled: bool = False,
+    bfloat16: bool | None = None,
     on_report: Callable[[History], None] | None = None,
 ) -> Checkpoint:
     """Train TriNet for `minutes` or for `epochs`, and write `model.safetensors` into `output_dir`.
@@ -61,6 +63,7 @@ def train(
     Without `validation`, it is split from `faces`. It is only watched: the last weights are the result.
     An unfinished run with the same settings in `output_dir` goes on from where it was last saved.
     `processes` above 1 starts that many under `torchrun`, one for each GPU. `compiled` uses `torch.compile`.
+    `bfloat16` trains the convolutions in mixed precision; None: on a GPU that has it.
     `on_report` gets the history now and then, in place of the progress bar.
     """
     if (minutes is None) == (epochs is None) or not 0 < (minutes or epochs or 0) < math.inf:
@@ -73,7 +76,7 @@ def train(
     if processes < 1 or (target.type == "cuda" and processes > torch.cuda.device_count()):
         raise InputError(f"processes must be 1 or more, and no more than the GPUs in use, not {processes}")
     if processes > 1 and not under_torchrun():
-        same: dict[str, Any] = budget | dict(validation=validation, device=device, compiled=compiled)
+        same: dict[str, Any] = budget | dict(validation=validation, device=device, compiled=compiled, bfloat16=bfloat16)
         run_in_processes(functools.partial(train, faces, folder, recipe, **same), processes, on_report)
         return Checkpoint.load(folder / "model.safetensors")
 
@@ -82,8 +85,11 @@ def train(
         state = _new_run(faces, validation, recipe, budget | dict(processes=processes))
         state = first_process_says((_resumed(folder / _UNFINISHED, state) if rank == 0 else None) or state)
         state.model.to(target, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        with accelerated(state.model.backbone, target, compiled):
-            _fit(state, faces, validation, recipe, folder / _UNFINISHED, rank, on_report)
+        bfloat16 = has_bfloat16(target) if bfloat16 is None else bfloat16
+        with ExitStack() as stack:
+            for backbone in (part for part in state.model.modules() if isinstance(part, Backbone)):
+                stack.enter_context(accelerated(backbone, target, bfloat16, compiled))
+            _fit(state, faces, validation, recipe, folder / _UNFINISHED, rank, bfloat16, on_report)
         state.optimizer_state = {}
         state.model.cpu().eval()
         if rank == 0:
@@ -100,11 +106,12 @@ def _fit(
     recipe: Recipe,
     unfinished: Path,
     rank: int,
+    bfloat16: bool,
     on_report: Callable[[History], None] | None,
 ) -> None:
     model, run, target = state.model, state.run, next(state.model.parameters()).device
     minutes, epochs, seed, processes = (run["settings"][name] for name in ("minutes", "epochs", "seed", "processes"))
-    optimizers = _optimizers(model, recipe)
+    optimizers = _optimizers(model, recipe, bfloat16)
     _restore(optimizers, state.optimizer_state)
     batches = BatchLoss(model, faces, recipe, seed, target)
     batch_loss = nn.parallel.DistributedDataParallel(batches) if processes > 1 else batches
@@ -194,12 +201,12 @@ def _resumed(unfinished: Path, fresh: Checkpoint) -> Checkpoint | None:
     return None
 
 
-def _optimizers(model: TriNet, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def _optimizers(model: TriNet, recipe: Recipe, bfloat16: bool = False) -> list[torch.optim.Optimizer]:
     named = model.named_parameters()
     filters = [weight for name, weight in named if recipe.muon_rate and ".stages." in name and weight.ndim == 4]
     others = [weight for weight in model.parameters() if not any(weight is other for other in filters)]
     adam = torch.optim.AdamW(others, recipe.learning_rate, weight_decay=recipe.weight_decay, foreach=True)
-    return [adam, Muon(filters, recipe.muon_rate, recipe.muon_decay)] if filters else [adam]
+    return [adam, Muon(filters, recipe.muon_rate, recipe.muon_decay, bfloat16)] if filters else [adam]
 
 
 def _descend(loss: Tensor, optimizers: list[torch.optim.Optimizer], rate_factor: float) -> None:

@@ -9,7 +9,7 @@ import torch
 
 import hptools
 from hptools import devices, training
-from hptools.batches import BatchLoss
+from hptools.batches import BatchLoss, epoch_order
 
 QUICK = hptools.Recipe(network=dict(widths=(8, 8, 16, 16), depths=(0, 1, 1)), batch_size=32)
 
@@ -159,16 +159,34 @@ def test_crops_kept_on_the_device_give_the_same_run(run, tmp_path, monkeypatch, 
     assert same_weights(run(tmp_path, epochs=1), streamed)
 
 
-def test_mixed_precision_stays_in_the_backbone(heads, monkeypatch):
-    monkeypatch.setattr(devices, "has_bfloat16", lambda device: True)  # the CPU's autocast stands in for CUDA's
+def test_mixed_precision_stays_in_the_backbone(heads):
     model, seen, cpu = hptools.TriNet(**QUICK.network), [], torch.device("cpu")
     for part in (model.backbone.stem, model.projections[0]):
         part.register_forward_hook(lambda part, inputs, output: seen.append(output.dtype))
-    with devices.accelerated(model.backbone, cpu, compiled=False):
+    with devices.accelerated(model.backbone, cpu, bfloat16=True, compiled=False):
         mixed = BatchLoss(model, heads, QUICK, 0, cpu)(0)
         model.eval()(torch.tensor(heads.images(slice(2))))
     assert seen == [torch.bfloat16, torch.float32, torch.float32, torch.float32]
     assert mixed.item() == pytest.approx(BatchLoss(model.train(), heads, QUICK, 0, cpu)(0).item(), rel=0.01)
+
+
+def test_a_cpu_trains_in_bfloat16_only_when_asked(run, tmp_path):
+    usual, exact, mixed = (run(tmp_path, epochs=1, bfloat16=choice) for choice in (None, False, True))
+    assert same_weights(usual, exact) and not same_weights(mixed, exact)
+    assert {weight.dtype for weight in mixed.model.parameters()} == {torch.float32}
+    losses = [[report["loss"] for report in one.run["history"]] for one in (mixed, exact)]
+    assert losses[0] == pytest.approx(losses[1], rel=0.05)
+
+
+def test_steep_faces_are_drawn_more_often():
+    nods, random = np.repeat([-5, 10, -20, 32.5, 70], [5000, 1000, 2000, 1000, 1000]), np.random.default_rng(0)
+    rotations = hptools.pan_tilt_to_matrix(np.column_stack([random.uniform(-90, 90, len(nods)), nods]))
+    assert sorted(epoch_order(rotations, 0, random)) == list(range(len(nods)))
+    draws = np.bincount(np.concatenate([epoch_order(rotations, 2, random) for _ in range(10)]), minlength=len(nods))
+    often = [draws[nods == nod].mean() / draws[nods == -5].mean() for nod in (10, -20, 32.5, 70)]
+    assert often == pytest.approx([3, 3, 13.5, 13.5], rel=0.05)
+    with pytest.raises(hptools.InputError, match="steep_weight"):
+        hptools.Recipe(steep_weight=-1)
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])
