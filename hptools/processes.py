@@ -1,6 +1,7 @@
 """One job in several processes under `torchrun`: starting them, from a notebook too, and keeping them in step."""
 
 import atexit
+import importlib
 import json
 import os
 import pickle
@@ -31,6 +32,8 @@ def join_processes(device: torch.device) -> tuple[int, int, torch.device]:
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     if not distributed.is_initialized():
+        # Imported later, its default arguments keep the group's threads alive, and they can abort Python's exit.
+        importlib.import_module("torch.distributed.nn")
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
         atexit.register(distributed.destroy_process_group)
     return distributed.get_rank(), distributed.get_world_size(), device

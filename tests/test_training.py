@@ -129,7 +129,7 @@ def test_a_run_saved_without_the_newer_settings_resumes(run, tmp_path):
 def test_two_processes_train_one_model(heads, tmp_path):
     (tmp_path / "both.py").write_text(
         f"""
-import os, hptools
+import atexit, os, pathlib, hptools
 from hptools import training
 from hptools.batches import BatchLoss
 descend, rank = training._descend, os.environ["RANK"]
@@ -138,6 +138,8 @@ def watched(loss, optimizers, rate):
     with open(f"steps{{rank}}", "a") as file:
         print(loss.item(), sum(weight.sum().item() for weight in optimizers[0].param_groups[0]["params"]), file=file)
 training._descend = watched
+threads = pathlib.Path("/proc/self/task")  # Linux names them here
+atexit.register(lambda: pathlib.Path("left" + rank).write_text("".join(t.read_text() for t in threads.glob("*/comm"))))
 recipe = hptools.Recipe(network={QUICK.network})
 hptools.train(hptools.prepare("rendered", share=0.1), "run", recipe, minutes=0.03, device="cpu")
 """
@@ -147,6 +149,7 @@ hptools.train(hptools.prepare("rendered", share=0.1), "run", recipe, minutes=0.0
     (losses, weights), (other_losses, other_weights) = (np.loadtxt(tmp_path / f"steps{n}", ndmin=2).T for n in (0, 1))
     assert weights.tolist() == other_weights.tolist()
     assert (losses != other_losses).all()
+    assert "gloo" not in (tmp_path / "left0").read_text() + (tmp_path / "left1").read_text()
     assert files_in(tmp_path / "run") == ["model.safetensors"]
     assert hptools.Checkpoint.load(tmp_path / "run/model.safetensors").run["step"] == len(losses)
 
