@@ -25,7 +25,7 @@ class Crops(CalibrationDataReader):
 
 
 def stage_nodes(graph: onnx.GraphProto, model: hptools.TriNet) -> list[str]:
-    """Name the backbone's stages, where the time goes. In the aligner, stem and heads, int8 would only add noise."""
+    """Name the backbone's stages, where the time goes. The stem is faster and more exact in float32."""
     count = sum(isinstance(part, nn.Conv2d) for part in model.backbone.stages.modules())
     convolutions, relus = (
         [place for place, node in enumerate(graph.node) if node.op_type == kind] for kind in ("Conv", "Relu")
