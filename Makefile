@@ -17,11 +17,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 lab: $(INSTALLED)
 	$(BIN)/jupyter lab notebooks
 
-$(INSTALLED): requirements.txt pyproject.toml
+$(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -e ".[lab,test]"
 	touch $@

@@ -11,9 +11,11 @@ import plain
 import torch
 
 import hptools
-from hptools.batches import BatchLoss
-from hptools.devices import accelerated, has_bfloat16
-from hptools.estimator import predict_rotations
+from hptools.model.backbones import memory_format
+from hptools.model.network import Batch
+from hptools.training.batches import Batches
+from hptools.training.devices import backbone_runner, has_bfloat16
+from hptools.training.evaluation import predict_rotations
 
 CPU = torch.device("cpu")
 
@@ -22,16 +24,20 @@ def differences(faces: hptools.FaceSet, recipe: hptools.Recipe, device: torch.de
     """Give how far the device is from the CPU in each respect, and how far it may be."""
     torch.manual_seed(0)
     start, losses, gradients = hptools.TriNet(**recipe.network), [], []
+    images, rotations, _ = Batches(faces, recipe, 0, CPU)[0]
     for place in (CPU, device):
-        model = copy.deepcopy(start).to(place)
-        with accelerated(model.backbone, place, has_bfloat16(place), compiled=False):
-            loss = BatchLoss(model, faces, recipe, 0, place)(0)
+        model = copy.deepcopy(start).to(place, memory_format=memory_format(place))  # type: ignore[call-overload]
+        settings = recipe.loss_settings()._replace(run_backbone=backbone_runner(has_bfloat16(place), compiled=False))
+        loss = model.loss(Batch(images.to(place), rotations.to(place), {}), settings)
         loss.backward()
         losses.append(loss.item())
         gradients.append(torch.cat([w.grad.flatten().cpu() for w in model.bins.parameters() if w.grad is not None]))
     shipped = hptools.Checkpoint.load()
     sample = hptools.prepare("rendered", shipped.crop, share=0.02)
-    answers = [predict_rotations(shipped.model.to(place), sample) for place in (CPU, device)]
+    answers = []
+    for place in (CPU, device):
+        shipped.model.to(place, memory_format=memory_format(place))  # type: ignore[call-overload]
+        answers.append(predict_rotations(shipped.model, sample))
     noisy = torch.tensor(sample.rotations).float() + 0.1 * torch.randn(len(sample), 3, 3)
     refined = hptools.nearest_rotation(noisy), hptools.nearest_rotation(noisy.to(device)).cpu()
     return {

@@ -17,11 +17,11 @@ import pandas as pd
 
 import hptools
 from hptools.data.catalogue import locate
-from hptools.data.detector import overlap
-from hptools.data.images import read_image
-from hptools.data.readers import read_faces
+from hptools.data.readers import read_labels
 from hptools.data.sources import open_source
-from hptools.evaluation import ANGLE_LIMIT
+from hptools.finding import overlap
+from hptools.pictures import decode_image
+from hptools.training.evaluation import ANGLE_LIMIT
 
 Model = Callable[[np.ndarray, np.ndarray], np.ndarray]  # a picture and a box give a rotation
 
@@ -43,9 +43,9 @@ class Opentrack:
 
 def labelled_photos(dataset: str) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     with open_source(locate(dataset)) as source:
-        for face in read_faces(source):
+        for face in read_labels(source).faces:
             if max(map(abs, face.angles)) <= ANGLE_LIMIT:
-                image = np.asarray(read_image(io.BytesIO(source.read(face.file))))
+                image = np.asarray(decode_image(face.file, io.BytesIO(source.read(face.file))))
                 yield image, np.array(face.box), hptools.euler_to_matrix(face.angles)
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import plain
 import skimage.data
-from facenet_pytorch import MTCNN
 from PIL import Image
 from timing import HEADER, Job, compare
 
 import hptools
+from hptools.finding import default_finder
 
 
 def python(code: str, *arguments: object) -> Job:
@@ -34,14 +34,24 @@ def starting(scratch: Path) -> None:
     compare("`hptools course`", lambda: command("course", tempfile.mkdtemp(dir=scratch))())
 
 
+def cold_starts(photo: Path) -> None:
+    """From a new process to a pose. The floor is importing what any such program needs."""
+    floor = {"importing ONNX Runtime and Pillow": python("import onnxruntime, PIL.Image")}
+    code = "import sys, hptools; hptools.PoseEstimator().predict(sys.argv[1], (181, 62, 268, 172))"
+    predict = ["predict", photo, "--out", photo.with_name("poses.csv")]
+    compare("cold start, `predict(photo, box)`", python(code, photo), **floor)
+    compare("cold start, `hptools predict --box`", command(*predict, "--box", 181, 62, 268, 172), **floor)
+    compare("cold start, `hptools predict`", command(*predict), **floor)
+
+
 def photos(scratch: Path) -> None:
-    estimator, detector = hptools.PoseEstimator(), MTCNN()
+    estimator, detector = hptools.PoseEstimator(), default_finder()
     for side in (512, 3500):
         path = scratch / f"{side}.jpg"
         Image.fromarray(skimage.data.astronaut()).resize((side, side)).save(path)
-        peer = {"MTCNN's detection alone": lambda path=path: detector.detect(Image.open(path))}
+        peer = {"MTCNN's detection alone": lambda path=path: detector.find(Image.open(path), 20, expected=True)}
         compare(f"`predict`, a JPEG of {side}×{side}", partial(estimator.predict, path), **peer)
-    compare("`hptools predict`, the smaller", command("predict", scratch / "512.jpg", "--out", scratch / "poses.csv"))
+    cold_starts(scratch / "512.jpg")
 
 
 def preparation(archive: Path, scratch: Path) -> None:

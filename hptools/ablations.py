@@ -2,17 +2,17 @@
 
 import itertools
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hptools.baselines import REPRESENTATIONS
-from hptools.evaluation import ANGLE_LIMIT, Evaluation
-from hptools.recipes import RECIPES, Recipe
+from hptools.locations import SHIPPED
+from hptools.training.evaluation import ANGLE_LIMIT, Evaluation
+from hptools.training.recipes import RECIPES, Recipe
 
-RECORDED = Path(__file__).with_name("shipped") / "ablations.csv"
+RECORDED = SHIPPED / "ablations.csv"
 YAW_EDGES = (0, 20, 40, 60, 75, ANGLE_LIMIT)  # of |yaw|; closer together near gimbal lock
 PARTS = ("attention", "orthogonality", "capsules")
 # In the order of the paper's Tables 4 and 5. A name lists the parts that are in.

@@ -1,106 +1,136 @@
-"""Lets a function that is written once, for tensors, take NumPy arrays and lists too."""
+"""Lets the mathematics be written once, in the array API, for NumPy and PyTorch: it converts and checks arguments."""
 
 import functools
+import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
+from array_api_compat import array_namespace, is_torch_array
 
-_FEW = 1000  # numbers: below this, PyTorch's calls take longer than NumPy's work
-_PIECE = 2**15  # samples
+from hptools.errors import InputError
 
-
-def library_of(value: Any) -> Any:
-    return torch if isinstance(value, Tensor) else np
+Array = Any  # an ndarray or a Tensor
+Function = Callable[..., Array]
 
 
-def components(values: Any) -> Any:
-    """Split the last axis. NumPy gives plain numbers for a single vector, and is fast on those."""
-    return values.unbind(-1) if isinstance(values, Tensor) else tuple(values.transpose(-1, *range(values.ndim - 1)))
+def library_of(values: Array) -> Any:
+    """Give the module whose functions suit `values`. NumPy follows the array API as it is."""
+    return array_namespace(values) if is_torch_array(values) else np
 
 
-def from_components(*parts: Any) -> Any:
-    """Join values of one shape along a new last axis."""
-    if isinstance(parts[0], Tensor):
-        return torch.stack(parts, -1)
-    joined = np.array(parts)
-    return np.ascontiguousarray(joined.transpose(*range(1, joined.ndim), 0))
+class Kind(NamedTuple):
+    """What an argument must be."""
+
+    shape: tuple[int, ...]  # of its last axes
+    is_wrong: Function | None = None  # NaN, which stands for "no face", is not
+    meaning: str = ""
 
 
-def dot(a: Any, b: Any) -> Any:
-    """Of two vectors given as their components."""
-    return sum((a[index] * b[index] for index in range(1, len(a))), a[0] * b[0])
+def _no_rotations(matrices: Array) -> Array:
+    xp, tolerance = library_of(matrices), 0.05  # enough for bfloat16, or two decimals
+    return (abs(matrices.mT @ matrices - xp.eye(3)) > tolerance).any() or (xp.linalg.det(matrices) < 0).any()
 
 
-def cross(a: Any, b: Any) -> Any:
-    """Of two vectors given as their components."""
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+def _no_vectors(matrices: Array) -> Array:
+    return (abs(matrices) > 4).any()
 
 
-def arrays_or_tensors(
-    *shapes: tuple[int, ...], either: bool = False
-) -> Callable[[Callable[..., Tensor]], Callable[..., Any]]:
-    """Check that the first arguments end in `shapes`, and return an array unless one of them was a tensor.
+def _no_directions(matrices: Array) -> Array:
+    return _no_vectors(matrices) or (matrices == 0).all(-2).any()
 
-    Half precision is raised to float32. An array's integers become float64.
-    `either` says that the function treats each sample alone and runs in `library_of` its arguments.
-    A few arrays then stay in NumPy, and very many go through PyTorch a cacheful at a time.
-    """
 
-    def decorate(function: Callable[..., Tensor]) -> Callable[..., Any]:
-        names = function.__code__.co_varnames[: function.__code__.co_argcount]
+NUMBERS, PAIRS, TRIPLES, QUATERNIONS, MATRICES = Kind(()), Kind((2,)), Kind((3,)), Kind((4,)), Kind((3, 3))
+ROTATIONS = Kind((3, 3), _no_rotations, "rotation matrices; nearest_rotation makes those of a network's answer")
+VECTORS = Kind((3, 3), _no_vectors, "matrices whose columns have a length of about 1")
+DIRECTIONS = VECTORS._replace(is_wrong=_no_directions)
+
+
+def takes(*kinds: Kind) -> Callable[[Function], Function]:
+    """Check a function's first arguments, and make them floats of one precision: tensors if any is one, else arrays."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
 
         @functools.wraps(function)
-        def wrapper(*positional: Any, **keywords: Any) -> Any:
-            if either and not keywords and (few := _few_doubles(positional, shapes)):
-                return function(*few)
-            if len(positional) > len(names) or keywords.keys() & names[: len(positional)]:
-                raise TypeError(f"{function.__name__} takes {', '.join(names)}, once each")
-            given = dict(zip(names, positional, strict=False)) | keywords
-            checked = {name: shape for name, shape in zip(names, shapes, strict=False) if name in given}
-            tensors = [given[name] for name in checked if isinstance(given[name], Tensor)]
-            values = {name: _as_tensor(given[name]) for name in checked}
-            leading = tensors or values.values()
-            dtype = torch.float64 if any(x.dtype == torch.float64 for x in leading) else torch.float32
-            for name, shape in checked.items():
-                if shape and values[name].shape[-len(shape) :] != shape:
-                    wanted = ", ".join(map(str, shape))
-                    raise ValueError(f"{name} must have shape (..., {wanted}), not {tuple(values[name].shape)}")
-                given[name] = values[name].to(tensors[0].device if tensors else None, dtype)
-            if either and not tensors and len(given) == len(shapes):
-                return _in_pieces(function, [given[name] for name in names], shapes)
-            result = function(**given)
-            return result if tensors else result.numpy()[()]
+        def checked(*positional: Any, **keywords: Any) -> Array:
+            given = signature.bind(*positional, **keywords).arguments
+            names = list(given)[: len(kinds)]
+            values = _alike([_floats(name, given[name]) for name in names])
+            leading = [_check(*argument) for argument in zip(names, values, kinds, strict=True)]
+            try:
+                np.broadcast_shapes(*leading)
+            except ValueError:
+                raise InputError(f"the numbers of {' and '.join(names)} do not match: {leading}") from None
+            return function(**given | dict(zip(names, values, strict=True)))
 
-        return wrapper
+        return checked
 
     return decorate
 
 
-def _few_doubles(values: tuple[Any, ...], shapes: tuple[tuple[int, ...], ...]) -> list[np.ndarray] | None:
-    arrays = [np.array(value, float) if type(value) in (list, tuple, float, int) else value for value in values]
-    for array, shape in zip(arrays, shapes, strict=False):
-        is_double = type(array) is np.ndarray and array.dtype == np.float64
-        if not (is_double and array.size < _FEW and array.shape[array.ndim - len(shape) :] == shape):
-            return None
-    return arrays if len(arrays) == len(shapes) else None
+def _floats(name: str, value: Any) -> Array:
+    """Half precision becomes float32, as do a tensor's integers; an array's become float64."""
+    if is_torch_array(value):
+        return value if value.dtype == library_of(value).float64 else value.float()
+    try:
+        return np.asarray(value, np.float32 if getattr(value, "dtype", None) in ("float16", "float32") else np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from error
 
 
-def _in_pieces(function: Callable[..., Tensor], values: list[Tensor], shapes: tuple[tuple[int, ...], ...]) -> Any:
-    leading, *others = {value.shape[: value.ndim - len(shape)] for value, shape in zip(values, shapes, strict=True)}
-    if others or leading.numel() <= _PIECE:
-        return function(*values).numpy()[()]
-    pieces = (value.flatten(0, len(leading) - 1).split(_PIECE) for value in values)
-    results = np.concatenate([function(*piece).numpy() for piece in zip(*pieces, strict=True)])
-    return results.reshape(*leading, *results.shape[1:])
+def _alike(values: list[Array]) -> list[Array]:
+    if not (tensors := [value for value in values if is_torch_array(value)]):
+        return [value.astype(np.result_type(*values), copy=False) for value in values]
+    widest = max(tensors, key=lambda tensor: tensor.element_size())
+    return [value.to(widest) if is_torch_array(value) else widest.new_tensor(value.copy()) for value in values]
 
 
-def _as_tensor(value: Any) -> Tensor:
-    if isinstance(value, Tensor):
-        return value
-    single = getattr(value, "dtype", None) in (np.dtype("float16"), np.dtype("float32"))
-    array = np.require(value, np.float32 if single else np.float64, ["C", "W"])
-    # A reversed axis of length one counts as contiguous, yet PyTorch refuses its negative stride.
-    return torch.from_numpy(array.copy() if min(array.strides, default=0) < 0 else array)
+def _check(name: str, value: Array, kind: Kind) -> tuple[int, ...]:
+    """Give the leading dimensions."""
+    shape, split = tuple(value.shape), value.ndim - len(kind.shape)
+    if split < 0 or shape[split:] != kind.shape:
+        raise InputError(f"{name} must have shape (..., {', '.join(map(str, kind.shape))}), not {shape}")
+    # Looking at a GPU's values would stall it, and a graph that is being compiled has none.
+    at_hand = not is_torch_array(value) or (value.is_cpu and not library_of(value).compiler.is_compiling())
+    if kind.is_wrong and at_hand:
+        with np.errstate(all="ignore"):
+            if kind.is_wrong(value):
+                raise InputError(f"{name} must be {kind.meaning}. If these are angles, use euler_to_matrix first")
+    return shape[:split]
+
+
+def with_gradient(gradient: Function) -> Callable[[Function], Function]:
+    """Have PyTorch use `gradient(argument, gradient of the result)` in place of its own, and in full precision."""
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def differentiable(*positional: Array, **keywords: Array) -> Array:
+            (argument,) = *positional, *keywords.values()
+            return (
+                _autograd_rule().apply(argument, function, gradient) if is_torch_array(argument) else function(argument)
+            )
+
+        return differentiable
+
+    return decorate
+
+
+@functools.cache
+def _autograd_rule() -> Any:
+    import torch
+
+    class Rule(torch.autograd.Function):
+        @staticmethod
+        def forward(context: Any, argument: Array, function: Function, gradient: Function) -> Array:
+            context.save_for_backward(argument)
+            context.gradient = gradient
+            with torch.autocast(argument.device.type, enabled=False):
+                return function(argument)
+
+        @staticmethod
+        @torch.autograd.function.once_differentiable
+        def backward(context: Any, of_result: Array) -> tuple[Array, None, None]:
+            return context.gradient(*context.saved_tensors, of_result), None, None
+
+    return Rule

@@ -1,18 +1,17 @@
-"""What TriNet is compared with: its own backbone, then one dense layer that writes the pose in some representation.
+"""What TriNet is compared with: other ways to write a pose as numbers. `model.dense_baseline` learns them.
 
 Every loss is a plain distance in the representation's own numbers, as TriNet's small recipe has it.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize, pad
 
 from hptools.losses import regression_loss
 from hptools.rotations import euler_to_matrix, gram_schmidt, matrix_to_euler, matrix_to_quaternion, quaternion_to_matrix
-from hptools.trinet import TriNet
 
 _BINS, _BIN_DEGREES = 66, 3  # Hopenet's (Ruiz, Chong and Rehg 2018): -99° to 99°
 
@@ -68,38 +67,3 @@ REPRESENTATIONS = {
         lambda numbers, true: regression_loss(numbers.unflatten(1, (3, 3)), true, squared=False),
     ),
 }
-
-
-class Baseline(TriNet):
-    """TriNet with a dense layer in place of its heads. `representation` is a key of `REPRESENTATIONS`."""
-
-    def __init__(self, representation: str, **settings: Any) -> None:
-        if representation not in REPRESENTATIONS:
-            raise ValueError(f"representation must be one of {', '.join(REPRESENTATIONS)}, not {representation!r}")
-        if settings.get("align"):
-            raise ValueError(f"the representation {representation!r} cannot be trained with an aligner")
-        settings.update(attention="none", capsules=False)
-        super().__init__(**settings)
-        del self.capsules, self.bins
-        self.settings["representation"] = representation
-        frontal = REPRESENTATIONS[representation].frontal
-        self.dense = nn.Linear(len(self.projections) * self.grid**2 * self.settings["map_channels"], len(frontal))
-        self.dense.bias.data = torch.tensor(frontal, dtype=torch.float32)
-
-    @property
-    def representation(self) -> Representation:
-        return REPRESENTATIONS[self.settings["representation"]]
-
-    def vectors(self, stages: list[Tensor]) -> Tensor:
-        return self.representation.decode(self._numbers(self._project(stages)))
-
-    def loss(self, images: Tensor, true: Tensor) -> Tensor:
-        return self.representation.loss(self._numbers(self.feature_maps(images)), true)
-
-    def _numbers(self, maps: Tensor) -> Tensor:
-        return self.dense(0.1 * maps.flatten(1))  # 0.1 slows Adam on so wide a layer
-
-
-def build_network(settings: dict[str, Any]) -> TriNet:
-    """Build the network that a recipe or a checkpoint describes."""
-    return Baseline(**settings) if "representation" in settings else TriNet(**settings)

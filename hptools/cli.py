@@ -4,12 +4,13 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 import hptools
 from hptools.course import PRESETS
 from hptools.data.catalogue import PUBLIC_SETS, download, public_set
-from hptools.errors import InputError
+from hptools.errors import InputError, MissingExtra, needs_lab
+from hptools.locations import user_path
+from hptools.outputs import is_stream, output_file
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -17,10 +18,17 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     predict = commands.add_parser("predict", help="write the pose of every face in photos and videos")
-    predict.add_argument("inputs", type=_path, nargs="+", metavar="INPUT", help="a photo, video, GIF or folder")
-    predict.add_argument("--out", type=_path, metavar="CSV", default="poses.csv", help="default: %(default)s")
-    predict.add_argument("--draw", type=_path, metavar="DIR", help="put copies with the vectors drawn on them here")
-    predict.add_argument("--checkpoint", metavar="FILE", help="default: the shipped model")
+    predict.add_argument("inputs", type=user_path, nargs="+", metavar="INPUT", help="a photo, video, GIF or folder")
+    predict.add_argument("--out", metavar="CSV", default="poses.csv", help="default: %(default)s")
+    predict.add_argument("--draw", type=user_path, metavar="DIR", help="put copies with the vectors drawn on them here")
+    predict.add_argument("--checkpoint", metavar="FILE", help="or its exported .onnx file (default: the shipped model)")
+    predict.add_argument(
+        "--box",
+        type=float,
+        nargs=4,
+        metavar=("X0", "Y0", "X1", "Y1"),
+        help="the face is here in every input: no search",
+    )
     predict.add_argument("--smoothing", type=float, metavar="SECONDS", help="for video; 0 is none (default: 0.08)")
     predict.add_argument(
         "--smallest-face",
@@ -33,19 +41,19 @@ def _parser() -> argparse.ArgumentParser:
 
     export = commands.add_parser("export", help="write a checkpoint's network as ONNX")
     export.add_argument("checkpoint", nargs="?", help="default: the shipped model")
-    export.add_argument("--out", type=_path, metavar="FILE", default="model.onnx", help="default: %(default)s")
-    export.set_defaults(action=lambda given: print(f"Wrote {hptools.export_onnx(given.checkpoint, given.out)}"))
+    export.add_argument("--out", metavar="FILE", default="model.onnx", help="default: %(default)s")
+    export.set_defaults(action=_export)
 
     course = commands.add_parser("course", help="copy the lessons into a folder; none that is there is replaced")
-    course.add_argument("folder", type=_path, metavar="DIR")
+    course.add_argument("folder", type=user_path, metavar="DIR")
     course.add_argument("--answers", action="store_true", help="fill in the exercises")
     course.set_defaults(action=_write_course)
 
     run = commands.add_parser("run", help="execute the lessons through papermill")
     run.add_argument("lessons", nargs="*", metavar="LESSON", help="a number or a name (default: all)")
     run.add_argument("--preset", choices=PRESETS, default="offline", help="default: %(default)s")
-    run.add_argument("--data", type=_path, metavar="DIR", help="the data sets' folder, in place of HPTOOLS_DATA")
-    run.add_argument("--out", type=_path, metavar="DIR", default="outputs", help="default: %(default)s")
+    run.add_argument("--data", type=user_path, metavar="DIR", help="the data sets' folder, in place of HPTOOLS_DATA")
+    run.add_argument("--out", type=user_path, metavar="DIR", default="outputs", help="default: %(default)s")
     run.add_argument(
         "--set", action="append", default=[], metavar="[LESSON.]NAME=VALUE", help="change a parameter; may be repeated"
     )
@@ -62,18 +70,23 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _path(text: str) -> Path:
-    return Path(os.path.expanduser(text))
-
-
 def _predict(given: argparse.Namespace) -> None:
-    from hptools.estimator import SMOOTHING
-    from hptools.predict_files import predict_files
+    from hptools.finding import FixedBox
+    from hptools.inference.estimator import SMOOTHING
+    from hptools.inference.predict_files import predict_files
 
-    estimator = hptools.PoseEstimator(given.checkpoint, given.threads, given.smallest_face)
+    out, finder = output_file(given.out), given.box and FixedBox(given.box)
+    estimator = hptools.PoseEstimator(given.checkpoint, given.threads, given.smallest_face, finder)
+    if given.threads:  # the process is this command's own, and the detector's PyTorch reads this as it starts
+        os.environ["OMP_NUM_THREADS"] = str(given.threads)
     smoothing = SMOOTHING if given.smoothing is None else given.smoothing
-    if problems := predict_files(estimator, given.inputs, given.out, given.draw, smoothing):
+    if problems := predict_files(estimator, given.inputs, out, given.draw, smoothing):
         raise InputError(f"{len(problems):,} of the inputs could not be read in full; the others are done")
+
+
+def _export(given: argparse.Namespace) -> None:
+    out = hptools.export_onnx(given.checkpoint, given.out)
+    print(f"Wrote {out}", file=sys.stderr if is_stream(out) else None)
 
 
 def _write_course(given: argparse.Namespace) -> None:
@@ -106,8 +119,9 @@ def _get_data(given: argparse.Namespace) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     given = _parser().parse_args(arguments)
     try:
-        given.action(given)
-    except (InputError, OSError) as error:
+        with needs_lab("This command"):
+            given.action(given)
+    except (InputError, MissingExtra, OSError) as error:
         print(f"hptools: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from hptools.ablations import PART_VARIANTS
+from hptools.errors import checked_number
 
 COLUMNS = ["roll", "pitch", "yaw", "mae", "left", "down", "front", "maev"]
 
@@ -41,6 +42,7 @@ _ABLATION_MAEVS = {  # by the table with the same data: the columns of Table 4 o
 
 def published_table(number: int) -> pd.DataFrame:
     """Give Table 1, 2 or 3 in degrees, with each row's data. QuatNet and HPE have no vector errors."""
+    number = checked_number("the table's number", number, int, 1, len(_TABLES))
     rows = {method: dict(zip(COLUMNS, row, strict=False)) for method, row in _TABLES[number].items()}
     table = pd.DataFrame.from_dict(rows, orient="index")
     table["trained on"], table["tested on"] = _PROTOCOLS[number]

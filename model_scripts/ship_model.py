@@ -10,8 +10,8 @@ from onnxruntime.quantization import CalibrationDataReader, CalibrationMethod, Q
 from torch import nn
 
 import hptools
-from hptools.checkpoint import SHIPPED_MODEL
-from hptools.runtime import SHIPPED_ONNX
+from hptools.locations import SHIPPED, SHIPPED_MODEL, SHIPPED_ONNX
+from hptools.model.network import PoseNetwork
 
 CALIBRATION_FACES = 200
 
@@ -24,7 +24,7 @@ class Crops(CalibrationDataReader):
         return next(self.inputs, None)
 
 
-def stage_nodes(graph: onnx.GraphProto, model: hptools.TriNet) -> list[str]:
+def stage_nodes(graph: onnx.GraphProto, model: PoseNetwork) -> list[str]:
     """Name the backbone's stages, where the time goes. The stem is faster and more exact in float32."""
     count = sum(isinstance(part, nn.Conv2d) for part in model.backbone.stages.modules())
     convolutions, relus = (
@@ -37,21 +37,22 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint")
     parser.add_argument("dataset", help="what it was trained on: some of those faces set the ranges of int8")
+    parser.add_argument("--into", type=Path, default=SHIPPED, help="default: the package")
     given = parser.parse_args()
     checkpoint = hptools.Checkpoint.load(given.checkpoint)
     faces = hptools.prepare(given.dataset, checkpoint.crop)
-    faces = faces[np.isin(faces.photo_ids, checkpoint.trained_on)]
+    faces = faces[np.isin(faces.photo_ids, checkpoint.trained_on.photos)]
     if len(faces) < CALIBRATION_FACES:
         parser.error(f"{given.checkpoint} was trained on only {len(faces)} faces of {given.dataset}")
     checkpoint.optimizer_state = {}
     for weight in checkpoint.model.parameters():  # in half precision, the two files fit in 5 MB
         weight.data = weight.data.half()
-    checkpoint.save(SHIPPED_MODEL, keep_older=False)
+    saved = checkpoint.save(given.into / SHIPPED_MODEL.name, keep_older=False)
     with tempfile.TemporaryDirectory() as folder:
-        exact = hptools.export_onnx(SHIPPED_MODEL, Path(folder) / "model.onnx")
+        exact = hptools.export_onnx(saved, Path(folder) / "model.onnx")
         quantize_static(
             exact,
-            SHIPPED_ONNX,
+            given.into / SHIPPED_ONNX.name,
             Crops(faces.images(slice(CALIBRATION_FACES))),
             nodes_to_quantize=stage_nodes(onnx.load(exact).graph, checkpoint.model),
             activation_type=QuantType.QUInt8,

@@ -10,7 +10,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import hptools
-from hptools.data.head import HALF_VIEW
+from hptools.data.renderer import HALF_VIEW
 
 REAL_DATA = os.environ.get("HPTOOLS_DATA")
 

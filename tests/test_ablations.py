@@ -5,7 +5,8 @@ import torch
 
 import hptools
 from hptools.ablations import PART_VARIANTS, ablation_recipes, ablation_scores, recorded_ablations
-from hptools.baselines import REPRESENTATIONS, build_network
+from hptools.baselines import REPRESENTATIONS
+from hptools.model.kinds import build_network
 from hptools.published import published_ablations
 
 

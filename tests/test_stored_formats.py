@@ -5,7 +5,7 @@ from pathlib import Path
 from numpy.testing import assert_allclose
 
 import hptools
-from hptools.estimator import predict_rotations
+from hptools.training.evaluation import predict_rotations
 
 STORED = Path(__file__).parent / "stored"
 

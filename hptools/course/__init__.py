@@ -1,7 +1,13 @@
-"""The lessons as a whole: their editions, the checks of their exercises, and batch runs."""
+"""What only the lessons use: their plots, widgets and exercises, their editions, and batch runs."""
 
 from importlib.resources import files
 from pathlib import Path
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__, ["ablation_plots", "exercises", "lesson", "plots", "widgets"]
+)
 
 NOTEBOOKS = Path(str(files("hptools.notebooks")))
 PRESETS = sorted(path.stem for path in (NOTEBOOKS / "presets").glob("*.yaml"))

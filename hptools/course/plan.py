@@ -12,9 +12,9 @@ import papermill
 import yaml
 
 from hptools import course
+from hptools.course.lesson import check_parameter, load_checkpoints, unknown_parameter
 from hptools.data.catalogue import RENDERED, locate
 from hptools.errors import InputError
-from hptools.lesson import check_parameter, load_checkpoints, unknown_parameter
 
 _CHECKPOINT_PARAMETERS = ("checkpoint", "compare")
 

@@ -11,8 +11,8 @@ from nbconvert import HTMLExporter
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from nbformat import NotebookNode
 
+from hptools.course.lesson import write_csv, write_json
 from hptools.course.plan import Job
-from hptools.lesson import write_csv, write_json
 from hptools.outputs import write_output
 
 _METRIC_FILES = ("dataset.json", "training.json", "metrics.json", "alarms.json")

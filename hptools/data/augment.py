@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
 
 from hptools.data.crop import CropRule
-from hptools.frames import cut_frames, frame_pixels, frame_turns, make_frames, pixel_centres
+from hptools.data.viewports import cut_viewports, make_viewports, pixel_centres, viewport_pixels, viewport_turns
 
 
 @dataclass(frozen=True)
@@ -31,23 +31,23 @@ class Augmentation:
 
 class Views(NamedTuple):
     images: Tensor  # (N, channels, size, size) floats, nominally in 0..255
-    frames: Tensor  # (N, 3, 3) where each lies in its crop
+    viewports: Tensor  # (N, 3, 3) where each lies in its crop
     flipped: Tensor  # (N,)
 
     def rotations(self, in_crops: Tensor) -> Tensor:
         """Give the (N, 3, 3) poses as the views show them. A mirror also makes the head's left its right."""
-        rotations = frame_turns(self.frames.to(in_crops.dtype)).mT @ in_crops
+        rotations = viewport_turns(self.viewports.to(in_crops.dtype)).mT @ in_crops
         rotations[:, :, 0] *= 1 - 2 * self.flipped[:, None].float()
         return rotations
 
-    def locate(self, frames: Tensor) -> Tensor:
-        """Give where the crops' (N, 3, 3) frames lie in the views."""
-        return torch.linalg.solve(self.frames, _mirrored(frames, self.flipped))
+    def locate(self, viewports: Tensor) -> Tensor:
+        """Give where the crops' (N, 3, 3) viewports lie in the views."""
+        return _solve(self.viewports, _mirrored(viewports, self.flipped))
 
     def landmarks(self, points: Tensor, mirror_order: Tensor) -> Tensor:
         """Give where the crops' (N, K, 2) landmarks lie in the views."""
         points = torch.where(self.flipped[:, None, None], points[:, mirror_order], points)
-        return torch.linalg.solve(self.frames[:, :2, :2], points.mT - self.frames[:, :2, 2:]).mT
+        return _solve(self.viewports[:, :2, :2], points.mT - self.viewports[:, :2, 2:]).mT
 
 
 def augment(
@@ -59,7 +59,7 @@ def augment(
 ) -> tuple[Tensor, Tensor]:
     """Turn uint8 crops with their ring into float (N, channels, size, size) images in 0..255, with new labels.
 
-    The random numbers come from the CPU, so a seed gives the same batch on every device.
+    The random numbers are drawn on the generator's device, so a CPU's gives the same batch on every device.
     """
     views = random_views(crops, rule, limits, generator, torch.eye(3, device=crops.device), rule.size)
     return views.images, views.rotations(rotations)
@@ -68,19 +68,21 @@ def augment(
 def random_views(
     crops: Tensor, rule: CropRule, limits: Augmentation, generator: torch.Generator | None, around: Tensor, size: int
 ) -> Views:
-    """Cut a changed view of `size` pixels from each crop, somewhere near the frames `around`."""
+    """Cut a changed view of `size` pixels from each crop, somewhere near the viewports `around`."""
 
     def chance(*shape: int) -> Tensor:
-        return torch.rand(len(crops), *shape, generator=generator).to(crops.device)
+        return torch.rand(len(crops), *shape, generator=generator, device=(generator or crops).device).to(crops.device)
 
     moves = chance(4) + chance(4) - 1 if limits.peaked else 2 * chance(4) - 1
     turn, zoom, shift = moves[:, 0].mul(limits.turn).deg2rad(), moves[:, 1:2] * limits.zoom, moves[:, 2:] * limits.shift
     flipped = chance() < limits.flip
-    frames = _mirrored(around @ make_frames(zoom.exp() * torch.stack([turn.cos(), turn.sin()], 1), 2 * shift), flipped)
-    images = cut_frames(crops, frames * (rule.size / rule.stored_size), size)
+    viewports = _mirrored(
+        around @ make_viewports(zoom.exp() * torch.stack([turn.cos(), turn.sin()], 1), 2 * shift), flipped
+    )
+    images = cut_viewports(crops, viewports * (rule.size / rule.stored_size), size)
 
     if limits.clutter:
-        images = _clutter(images, frames * (1 + 2 * rule.margin), limits.clutter, chance)
+        images = _clutter(images, viewports * (1 + 2 * rule.margin), limits.clutter, chance)
     if limits.blur:
         blurred = interpolate(avg_pool2d(images, 2), size, mode="bilinear")
         images = images.lerp_(blurred, chance(1, 1, 1) * (chance(1, 1, 1) < limits.blur))
@@ -97,11 +99,16 @@ def random_views(
     edges = (1 + 2 * rule.margin * context) / (1 + 2 * rule.margin)
     edges = torch.where(chance(1) < limits.no_context, edges, 1.0)
     rows, columns = _spans(-edges[:, :2], edges[:, 2:], size)
-    return Views(images.mul_(rows).mul_(columns), frames, flipped)
+    return Views(images.mul_(rows).mul_(columns), viewports, flipped)
 
 
-def _mirrored(frames: Tensor, flipped: Tensor) -> Tensor:
-    return torch.where(flipped[:, None, None], frames * frames.new_tensor([-1, 1, 1]), frames)
+def _mirrored(viewports: Tensor, flipped: Tensor) -> Tensor:
+    across, others = viewports.split([1, 2], -1)
+    return torch.cat([torch.where(flipped[:, None, None], -across, across), others], -1)
+
+
+def _solve(matrices: Tensor, right: Tensor) -> Tensor:
+    return torch.linalg.solve_ex(matrices, right).result  # `solve` waits for a GPU, to look for errors
 
 
 def _spans(starts: Tensor, ends: Tensor, size: int) -> tuple[Tensor, Tensor]:
@@ -113,11 +120,11 @@ def _spans(starts: Tensor, ends: Tensor, size: int) -> tuple[Tensor, Tensor]:
 
 def _clutter(images: Tensor, in_boxes: Tensor, share: float, chance: Callable[..., Tensor]) -> Tensor:
     """Fade into another picture outside a rounded square, so that the crop's own edge says nothing of the face."""
-    x, y = frame_pixels(in_boxes, images.shape[-1]).unbind(-1)
+    x, y = viewport_pixels(in_boxes, images.shape[-1]).unbind(-1)
     x, y = x + 0.4 * chance(1, 1) - 0.2, y + 0.4 * chance(1, 1) - 0.2
     distance = torch.hypot(x * x, y * y).sqrt_()
     radius = torch.where(chance(1, 1) < share, 1.15 + 0.35 * chance(1, 1), torch.inf)
-    patches = make_frames(0.9 * chance(2) - 0.45, 0.6 * chance(2) - 0.3)
-    others = cut_frames(images.roll(1, 0), patches, images.shape[-1])
+    patches = make_viewports(0.9 * chance(2) - 0.45, 0.6 * chance(2) - 0.3)
+    others = cut_viewports(images.roll(1, 0), patches, images.shape[-1])
     others = others.lerp_(255 * chance(1, 1, 1), chance(1, 1, 1).square())  # some backgrounds are plain walls
     return others.lerp_(images, (radius - distance).mul_(3 + 4 * chance(1, 1)).clamp_(0, 1)[:, None])

@@ -5,13 +5,13 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-import pooch
-
 from hptools.data.sources import is_archive
 from hptools.errors import InputError
+from hptools.locations import data_folder, user_path
 from hptools.outputs import only_writer
 
 RENDERED = "rendered"
+_TABLES = (".csv", ".ods", ".xls", ".xlsx")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ PUBLIC_SETS = {
     "300w-lp": PublicSet(
         "300W-LP",
         ("300W-LP.zip", "300W_LP.zip", "300W_LP"),
-        "https://drive.google.com/file/d/0B7OEHD3T4eCkVGs0TkhUWFN6N1k/view",
+        "https://drive.google.com/file/d/0B7OEHD3T4eCkVGs0TkhUWFN6N1k/view?resourcekey=0-WT5tO4TOCbNZY6r6z6WmOA",
         "Zhu et al. 2016; non-commercial research, not to be passed on",
         count=122_450,
         needs_browser=True,
@@ -59,16 +59,6 @@ PUBLIC_SETS = {
         mirror="https://www.kaggle.com/datasets/kmader/biwi-kinect-head-pose-database",
     ),
 }
-
-
-def data_folder() -> Path:
-    """Where archives are looked for and downloaded to: HPTOOLS_DATA, or hptools-data in the home folder."""
-    return Path(os.environ.get("HPTOOLS_DATA") or "~/hptools-data").expanduser()
-
-
-def cache_folder() -> Path:
-    """Where prepared sets are kept: HPTOOLS_CACHE, or the system's cache folder."""
-    return Path(os.environ.get("HPTOOLS_CACHE") or pooch.os_cache("hptools")).expanduser()
 
 
 def public_set(dataset: str | os.PathLike[str]) -> PublicSet | None:
@@ -93,9 +83,9 @@ def locate(dataset: str | os.PathLike[str]) -> Path:
             return copy.resolve()
         command = "" if entry.needs_browser else f"run `hptools data {dataset}`, or "
         raise InputError(f"{entry.title} is not in {data_folder()}. To get it, {command}{_by_hand(entry)}")
-    for path in (Path(dataset).expanduser(), data_folder() / dataset):
+    for path in (user_path(dataset), data_folder() / dataset):
         if str(dataset) and path.exists():
-            names_the_table = path.is_file() and path.name.casefold() == "poses.csv"
+            names_the_table = path.is_file() and path.stem.casefold() == "poses" and path.suffix.casefold() in _TABLES
             return (path.parent if names_the_table else path).resolve()
     raise InputError(
         f"the data set {str(dataset)!r} is not an archive or folder here or in {data_folder()}, "
@@ -105,6 +95,8 @@ def locate(dataset: str | os.PathLike[str]) -> Path:
 
 def download(entry: PublicSet) -> Path:
     """Fetch a public set unless it is there already, and compare its checksum where one is known."""
+    import pooch
+
     if copy := _stored_copy(entry):
         if entry.sha256 and copy.is_file() and pooch.file_hash(str(copy)) != entry.sha256:
             raise InputError(

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 from PIL import Image
 
-from hptools.data.images import Upright, cut_region, image_size
-from hptools.data.record import Box
-from hptools.errors import InputError
+from hptools.errors import InputError, checked_number
+from hptools.pictures import Box, Upright, cut_region, image_size
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -30,8 +29,9 @@ class CropRule:
     colour: bool = False
 
     def __post_init__(self) -> None:
-        if not (16 <= self.size <= 512 and 0 <= self.margin <= 2):
-            raise InputError(f"a crop needs a size of 16 to 512 and a margin of 0 to 2, not {self}")
+        size = checked_number("a crop's size", self.size, int, 16, 512)
+        margin = checked_number("a crop's margin", self.margin, float, 0, 2)
+        vars(self).update(size=size, margin=margin, colour=bool(self.colour))  # NumPy's numbers cannot be saved
 
     @property
     def channels(self) -> int:
@@ -50,7 +50,8 @@ class CropRule:
         x, y, side = _square(image, box)
         size, pixel = self.stored_size if ring else self.size, side * (1 + 2 * self.margin) / self.size
         block = max(1, math.floor(pixel))  # averaging whole blocks first is faster, and slightly softer
-        x, y, pixel = x / block, y / block, pixel / block
+        # Pillow takes the region in float32. On this grid nothing is rounded, so the ring changes no pixel inside it.
+        x, y, pixel = (round(value / block * 4096) / 4096 for value in (x, y, pixel))
         half = size * pixel / 2
         reach = half + (0 if ring else max(pixel, 1))  # the outer pixels blend in what lies just beyond them
         left, top = math.floor(x - reach), math.floor(y - reach)

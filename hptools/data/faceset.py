@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import zlib
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -13,11 +14,15 @@ import numpy as np
 
 from hptools.data.crop import CropRule
 from hptools.errors import InputError
+from hptools.locations import user_path
 from hptools.rotations import euler_to_matrix
 
 FORMAT_VERSION = 1
 CROPS_FILE = "crops.npy"
-_LABELS = ("files", "angles", "boxes", "people", "splits", "photo_ids", "visible_margins", "rows", "landmarks")
+SKETCH_SIZE = 28
+_LABELS = (
+    "files", "angles", "boxes", "people", "splits", "photo_ids", "visible_margins", "rows", "landmarks", "sketches"
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +42,8 @@ class FaceSet:
     pixels: np.ndarray  # every crop of the whole set
     rows: np.ndarray  # (N,) where these faces are in `pixels`
     landmarks: np.ndarray  # (N, K, 2) in the source picture, NaN where hidden; K is 0 unless they were asked for
+    sketches: np.ndarray  # (N, SKETCH_SIZE) that a re-encoded picture is known by; (N, 0) if the folder has none
+    people_of: str  # whose names `people` are: a public set's, or "" for the user's own
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -73,21 +80,35 @@ class FaceSet:
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
         """Open a folder that `prepare` wrote. The source is not needed, and no code is run."""
-        folder = Path(folder)
+        folder = user_path(folder)
         try:
             manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
             if manifest["format_version"] != FORMAT_VERSION:
                 raise ValueError(f"its format version is {manifest['format_version']}. Upgrade hptools")
             with np.load(folder / "labels.npz") as stored:
-                labels = {"landmarks": np.empty((len(stored["rows"]), 0, 2))} | dict(stored)
+                count = len(stored["rows"])
+                labels: dict[str, Any] = dict(
+                    landmarks=np.empty((count, 0, 2)), sketches=np.empty((count, 0), np.uint8)
+                )
+                labels |= stored
             pixels = np.load(folder / CROPS_FILE, mmap_mode="r")
             rule, notes = CropRule(**manifest["rule"]), tuple(manifest["notes"])
-            return cls(manifest["name"], rule, notes, pixels=pixels, **labels)
-        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+            people_of = manifest.get("people_of", manifest["name"])
+            return cls(manifest["name"], rule, notes, pixels=pixels, people_of=people_of, **labels)
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile, zlib.error) as error:
             raise InputError(f"{folder} cannot be opened as a prepared data set: {error}") from error
 
     def save_labels(self, folder: Path) -> None:
         """Write all but the pixels, which `prepare` streams into `CROPS_FILE`."""
         np.savez_compressed(folder / "labels.npz", **{name: getattr(self, name) for name in _LABELS})
         manifest = dict(format_version=FORMAT_VERSION, name=self.name, rule=asdict(self.rule), notes=self.notes)
+        manifest["people_of"] = self.people_of
         (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
+
+
+def checked_faces(name: str, faces: Any) -> FaceSet:
+    if not isinstance(faces, FaceSet):
+        raise InputError(
+            f"{name} must be prepared, as by prepare_for_training(dataset, recipe.crop), not {faces!r:.60}"
+        )
+    return faces

@@ -10,11 +10,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from hptools.data.catalogue import RENDERED, locate
-from hptools.data.head import render_heads
-from hptools.data.images import read_image
-from hptools.data.readers import read_pointing04
+from hptools.data.readers.pointing04 import read_pointing04
+from hptools.data.renderer import render_heads
 from hptools.data.sources import open_source
 from hptools.errors import InputError
+from hptools.pictures import decode_image
 from hptools.rotations import euler_to_matrix, matrix_to_pan_tilt, pan_tilt_to_matrix
 
 PANS, TILTS = np.arange(-90, 91, 15), np.array([-90, -60, -30, -15, 0, 15, 30, 60, 90])
@@ -42,7 +42,7 @@ def read_pose_grid(dataset: str | PathLike[str]) -> list[Person]:
             poses = matrix_to_pan_tilt(euler_to_matrix([face.angles for face in faces])).round()
             if not np.array_equal(poses, np.tile(GRID, (2, 1))):
                 raise InputError(f"{dataset}: person {name} does not have two whole series of the 93 poses")
-            frames = np.array([read_image(io.BytesIO(source.read(f.file)), f.file).convert("L") for f in faces])
+            frames = np.array([decode_image(f.file, io.BytesIO(source.read(f.file))).convert("L") for f in faces])
             people.append(
                 Person(frames.reshape(2, 93, *frames.shape[1:]), np.reshape([f.box for f in faces], (2, 93, 4)))
             )

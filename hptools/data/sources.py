@@ -3,25 +3,26 @@
 import gzip
 import hashlib
 import os
-import re
 import tarfile
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from hptools.data.folders import is_hidden, list_files
 from hptools.errors import InputError
 
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
+_ZIP_SAYS_UTF8 = 0x800
 
 
 class Source:
     """The sorted names of a data set's files, with forward slashes, and their bytes."""
 
-    def __init__(self, names: Iterable[str], read: Callable[[str], bytes]) -> None:
-        self.names = sorted(filter(_is_content, names))
+    def __init__(self, names: Iterable[str], read: Callable[[str], bytes], unreadable: Iterable[str] = ()) -> None:
+        self.names, self.unreadable = sorted(names), list(unreadable)
         self._known, self._read = set(self.names), read
 
     def __contains__(self, name: str) -> bool:
@@ -36,18 +37,23 @@ class Source:
             raise InputError(f"{name} cannot be read: {error}") from error
 
 
-def _is_content(name: str) -> bool:
-    """Leave out folders and the hidden copies that macOS and Jupyter make."""
-    hidden = any(part.startswith(".") or part == "__MACOSX" for part in name.split("/"))
-    return not hidden and not name.endswith("/")
-
-
 def folder_source(folder: Path) -> Source:
-    names = []
-    for parent, _, files in os.walk(folder, followlinks=True):
-        inside = Path(parent).relative_to(folder)
-        names += [(inside / file).as_posix() for file in files]
-    return Source(names, lambda name: (folder / name).read_bytes())
+    names, unreadable = list_files(folder)
+    return Source(names, lambda name: (folder / name).read_bytes(), unreadable)
+
+
+def _zip_source(archive: zipfile.ZipFile) -> Source:
+    entries = {}
+    for entry in archive.infolist():
+        name = entry.filename.replace("\\", "/")
+        if not entry.flag_bits & _ZIP_SAYS_UTF8:  # macOS writes UTF-8 without saying so
+            with suppress(UnicodeError):
+                name = name.encode("cp437").decode()
+        if name.startswith("/") or name[1:3] == ":/" or ".." in name.split("/"):
+            raise zipfile.BadZipFile(f"the path {entry.filename!r} leaves its folder")
+        if not name.endswith("/") and not any(map(is_hidden, name.split("/"))):
+            entries[name] = entry
+    return Source(entries, lambda name: archive.read(entries[name]))
 
 
 def is_archive(path: Path) -> bool:
@@ -64,10 +70,7 @@ def open_source(path: Path, scratch: Path | None = None) -> Iterator[Source]:
             raise InputError("this is not a folder, or a whole zip or tar archive. Did a download stop early?")
         elif zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
-                for name in archive.namelist():
-                    if name.startswith(("/", "\\")) or name[1:3] in (":/", ":\\") or ".." in re.split(r"[/\\]", name):
-                        raise zipfile.BadZipFile(f"the path {name!r} leaves its folder")
-                yield Source(archive.namelist(), archive.read)
+                yield _zip_source(archive)
         else:
             with tarfile.open(path) as tar, tempfile.TemporaryDirectory(dir=scratch) as folder:
                 tar.extractall(folder, filter="data")  # refuses paths and links that leave the folder
@@ -81,7 +84,7 @@ def open_source(path: Path, scratch: Path | None = None) -> Iterator[Source]:
 
 def fingerprint(path: Path) -> str:
     """Give a text that changes when the archive, or any file in the folder, is changed, added or removed."""
-    files = [path / name for name in folder_source(path).names] if path.is_dir() else [path]
+    files = [path / name for name in list_files(path)[0]] if path.is_dir() else [path]
     digest = hashlib.sha256()
     for file in filter(os.path.exists, files):
         status = file.stat()

@@ -4,19 +4,22 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from hptools.data.faceset import FaceSet
-from hptools.errors import InputError
+from hptools.data.faceset import FaceSet, checked_faces
+from hptools.data.leaks import copies_among
+from hptools.errors import InputError, checked_number
 
 _VALIDATION_SHARE = 0.2
 _ENOUGH_VALIDATION_FACES = 2000
 
 
 def groups(faces: FaceSet) -> np.ndarray:
-    """Number the faces so that all that are linked, by a person or by a photo, have the same number."""
+    """Number the faces so that all that are linked, by a person, a photo or a copy of it, have the same number."""
+    checked_faces("faces", faces)
     photos = np.unique(faces.photo_ids, return_inverse=True)[1]
     people = np.unique(faces.people, return_inverse=True)[1] + len(faces)
     named = faces.people != ""
-    links = coo_array((np.ones(named.sum()), (photos[named], people[named])), shape=(2 * len(faces),) * 2)
+    pairs = np.concatenate([np.column_stack([photos, people])[named], photos[copies_among(faces)]])
+    links = coo_array((np.ones(len(pairs)), pairs.T), shape=(2 * len(faces),) * 2)
     return np.unique(connected_components(links, directed=False)[1][photos], return_inverse=True)[1]
 
 
@@ -45,7 +48,7 @@ def train_validation_split(faces: FaceSet, seed: int = 0) -> tuple[FaceSet, Face
 
 def folds(faces: FaceSet, count: int = 3, seed: int = 0) -> list[tuple[FaceSet, FaceSet]]:
     """Give `count` (training, held-out) pairs of near equal size, in which each face is held out once."""
-    group = groups(faces)
+    group, count = groups(faces), checked_number("the count of folds", count, int, 2)
     sizes, totals = np.bincount(group), np.zeros(count)
     fold_of_group = np.empty(len(sizes), int)
     for member in sorted(_shuffled_groups(faces, group, seed, needed=count), key=lambda g: -sizes[g]):
@@ -58,4 +61,4 @@ def _shuffled_groups(faces: FaceSet, group: np.ndarray, seed: int, needed: int) 
     members = np.unique(group)
     if len(members) < needed:
         raise InputError(f"{faces.name}: this split needs {needed} people or photos, and there are {len(members)}")
-    return np.random.default_rng(seed).permutation(members)
+    return np.random.default_rng(checked_number("seed", seed, int, 0)).permutation(members)

@@ -1,51 +1,128 @@
-"""The one reader of videos and GIFs, and their writer."""
+"""The one reader of videos and animations, and their writer."""
 
+import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from fractions import Fraction
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
-from hptools.errors import InputError
+from hptools.errors import InputError, checked_number
+from hptools.locations import user_path
+from hptools.pictures import Picture, holds_several, read_sequence
 
+if TYPE_CHECKING:
+    import av
+
+Video = str | PathLike[str] | Iterable[tuple[float, Picture]]
 VIDEO_SUFFIXES = frozenset(
-    (".3gp", ".asf", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf",
-     ".ogv", ".ts", ".webm", ".wmv")
+    (".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".h264", ".h265", ".hevc", ".m2ts", ".m2v",
+     ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".ts", ".vob", ".webm",
+     ".wmv", ".y4m")
 )  # fmt: skip
 _TICK = Fraction(1, 90_000)
+_ONLY_DECODING_TIMES = ("avi", "asf")  # FFmpeg's guesses at their display times are out of order with B-frames
+_STATE_THEIR_LENGTH = ("avi", "flv", "matroska", "mov")
+_CLOCK_MAY_JUMP = 0x200  # a format's flag, AVFMT_TS_DISCONT
+_LONGEST_GAP = 10  # seconds; as in FFmpeg, a longer one in a broadcast stream is a new clock
+_MAY_BE_MISSING = 0.15  # seconds, or two frames: the last packets do not always say how long they are
 
 
 def is_video(path: str | PathLike[str]) -> bool:
+    """An animated picture, or one with several pages, is a video too."""
+    return _has_video_suffix(path) or holds_several(path)
+
+
+def _has_video_suffix(path: str | PathLike[str]) -> bool:
     return Path(path).suffix.casefold() in VIDEO_SUFFIXES
 
 
+def timed_pictures(video: Video) -> Iterator[tuple[float, Any]]:
+    """Stream the (seconds, picture) pairs of a file, or check a caller's own."""
+    if isinstance(video, str | PathLike):
+        yield from read_video(video)
+        return
+    for pair in video if isinstance(video, Iterable) else [video]:
+        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+            example = "((number / 30, frame) for number, frame in enumerate(frames))"
+            raise InputError(f"a video is a path, or (seconds, picture) pairs such as {example}")
+        yield checked_number("a frame's time", pair[0], float, -math.inf), pair[1]
+
+
 def read_video(path: str | PathLike[str]) -> Iterator[tuple[float, np.ndarray]]:
-    """Stream (seconds since the first frame, RGB array), turned and stretched as a player would show it."""
+    """Stream (seconds since the first frame, RGB array), turned, mirrored and stretched as a player would show it."""
+    return read_sequence(path) if not _has_video_suffix(path) and holds_several(path) else _decode(path)
+
+
+def _decode(path: str | PathLike[str]) -> Iterator[tuple[float, np.ndarray]]:
     import av
     from av.video.reformatter import VideoReformatter
 
-    reformatter, start, count = VideoReformatter(), None, 0
+    reformatter, count = VideoReformatter(), 0
+    # Before version 19, PyAV refuses a file whose tags are not UTF-8; from then on, it has no such option.
+    options: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         # An absolute path, or FFmpeg would take a name such as 12:30.mp4 for an address.
-        with av.open(str(Path(path).expanduser().absolute()), metadata_errors="ignore") as container:
-            if (stream := container.streams.best("video")) is None or not isinstance(stream, av.VideoStream):
-                raise InputError(f"{path} holds no pictures")
-            for count, frame in enumerate(container.decode(stream), 1):
-                time = frame.time if frame.time is not None else float((count - 1) / (stream.guessed_rate or 25))
-                start = time if start is None else start
-                width = round(frame.width * (stream.sample_aspect_ratio or 1))
-                pixels = reformatter.reformat(frame, width, frame.height, "rgb24", threads=1).to_ndarray()
-                yield time - start, np.rot90(pixels, round(frame.rotation / 90))
-    except av.FFmpegError as error:
+        with av.open(str(user_path(path).absolute()), "r", **options) as container:
+            if isinstance(stream := container.streams.best("video"), av.VideoStream):
+                for time, frame in _timed(_frames(container, stream), stream):
+                    width = round(frame.width * (stream.sample_aspect_ratio or 1))
+                    pixels = reformatter.reformat(frame, width, frame.height, "rgb24", threads=1).to_ndarray()
+                    yield time, _as_displayed(pixels, frame)
+                    count += 1
+    except (av.FFmpegError, EOFError) as error:
         place = f" past frame {count - 1}" if count else " as a video"
-        raise InputError(f"{path} cannot be read{place}: {error.strerror}") from error
+        raise InputError(f"{path} cannot be read{place}: {getattr(error, 'strerror', error)}") from error
     if not count:
         raise InputError(f"{path} holds no pictures")
+
+
+def _frames(container: "av.container.InputContainer", stream: "av.VideoStream") -> Iterator["av.VideoFrame"]:
+    """FFmpeg takes a file that stops early for a whole one, so compare with the length that its header states."""
+    kind, reached = container.format.name.split(",")[0], 0.0
+    for packet in container.demux():  # sound too, which may go on after the pictures
+        if packet.pts is not None:
+            reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        if packet.stream is stream:
+            yield from stream.decode(packet)
+    ticks = stream.frames if kind == "avi" else stream.duration
+    stated = float(ticks * stream.time_base) if ticks and stream.time_base else (container.duration or 0) / 1e6
+    if kind in _STATE_THEIR_LENGTH and stated - reached > max(_MAY_BE_MISSING, 2 * float(_usual_step(stream))):
+        raise EOFError(f"it ends after {reached:.1f} of its {stated:.1f} seconds. Did a copy stop early?")
+
+
+def _usual_step(stream: "av.VideoStream") -> Fraction:
+    return 1 / Fraction(stream.guessed_rate or 25)
+
+
+def _timed(frames: Iterator["av.VideoFrame"], stream: "av.VideoStream") -> Iterator[tuple[float, "av.VideoFrame"]]:
+    """Where a time stamp is missing, or the clock starts again as in joined files, go on by the usual step."""
+    kind = stream.container.format
+    longest = _LONGEST_GAP if kind.flags & _CLOCK_MAY_JUMP else math.inf
+    time, before = Fraction(0), None
+    for number, frame in enumerate(frames):
+        stamp = frame.dts if kind.name in _ONLY_DECODING_TIMES else frame.pts
+        step = -1 if stamp is None or before is None else (stamp - before) * (stream.time_base or 0)
+        if number:
+            time += step if 0 <= step <= longest else _usual_step(stream)
+        before = stamp
+        yield float(time), frame
+
+
+def _as_displayed(pixels: np.ndarray, frame: "av.VideoFrame") -> np.ndarray:
+    """The display matrix takes (x, y) to (a·x + c·y, b·x + d·y): quarter turns, with or without a mirror."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return pixels
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5]
+    if abs(b) > abs(a):
+        pixels, a, d = pixels.swapaxes(0, 1), c, b
+    return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 
 
 def read_ahead(frames: Iterator[tuple[float, np.ndarray]], count: int = 8) -> Iterator[tuple[float, np.ndarray]]:

@@ -1,0 +1,38 @@
+"""Viewports: squares that are shifted, scaled, turned and perhaps mirrored within an image.
+
+A viewport is a (3, 3) matrix that takes its own (x, y, 1) to the image's. Both run from -1 to 1, edge to edge.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import grid_sample, pad
+
+
+def make_viewports(across: Tensor, centres: Tensor) -> Tensor:
+    """Give (B, 3, 3) viewports from the (B, 2) vectors to the middle of their right edges, and their centres."""
+    (cos, sin), (x, y) = across.unbind(1), centres.unbind(1)
+    zero = torch.zeros_like(x)
+    return torch.stack([cos, -sin, x, sin, cos, y, zero, zero, zero + 1], 1).view(-1, 3, 3)
+
+
+def viewport_turns(viewports: Tensor) -> Tensor:
+    """Keep only the turn or mirroring of (B, 3, 3) viewports, as matrices that act on 3D vectors."""
+    scales = viewports[:, :2, :1].norm(dim=1, keepdim=True)
+    identity = torch.eye(3, dtype=viewports.dtype, device=viewports.device)
+    return pad(viewports[:, :2, :2] / scales, (0, 1, 0, 1)) + identity * identity[2]
+
+
+def pixel_centres(size: int, device: torch.device) -> Tensor:
+    return (torch.arange(size, device=device) + 0.5) * (2 / size) - 1
+
+
+def viewport_pixels(viewports: Tensor, size: int) -> Tensor:
+    """Give the (B, size, size, 2) places in the image of the viewports' pixels."""
+    axis = pixel_centres(size, viewports.device)
+    pixels = torch.stack([axis.repeat(size), axis.repeat_interleave(size), axis.new_ones(size * size)])
+    return (viewports[:, :2] @ pixels).mT.reshape(-1, size, size, 2)
+
+
+def cut_viewports(images: Tensor, viewports: Tensor, size: int) -> Tensor:
+    """Give what the viewports show of (B, channels, height, width) images, at `size` pixels; outside is black."""
+    return grid_sample(images.float(), viewport_pixels(viewports, size), align_corners=False)

@@ -1,0 +1,1 @@
+"""Prediction on photos and video, by ONNX Runtime."""

@@ -1,0 +1,95 @@
+"""What all pose networks share: a backbone whose maps come in one shape, and the way they are asked and trained."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d
+
+from hptools.errors import InputError
+from hptools.losses import trinet_loss
+from hptools.model.backbones import Backbone, build_backbone, standardise
+from hptools.rotations import flip_rotation
+
+
+class Batch(NamedTuple):
+    images: Tensor  # (B, channels, size, size)
+    rotations: Tensor  # (B, 3, 3)
+    extras: dict[str, Tensor]  # what a network's other tasks learn from
+
+
+class LossSettings(NamedTuple):
+    pose_loss: Callable[[Tensor, Tensor], Tensor] = trinet_loss  # of predicted against true matrices
+    landmark_weight: float = 0
+    run_backbone: Callable[[Backbone, Tensor], list[Tensor]] = (
+        operator.call
+    )  # training may compile it, or mix precision
+
+
+class PoseNetwork(nn.Module):
+    """Takes (B, channels, size, size) images in 0..255 to (B, 3, 3) matrices, whose columns are the vectors.
+
+    They are nearly rotations; `nearest_rotation` makes them exact. `backbone` is "small", which `widths` and `depths`
+    shape, or "resnet50". Each map is pooled to `grid`×`grid` and projected to `map_channels`.
+    With `mirror`, the answer in `eval()` mode is the mean of those for the image and for its mirror image.
+    A kind of network supplies `vectors` and `loss`, and `answer` if it says more than a matrix.
+    """
+
+    def __init__(
+        self,
+        backbone: str = "small",
+        colour: bool = False,
+        mirror: bool = False,
+        widths: tuple[int, ...] = (16, 24, 48, 96),
+        depths: tuple[int, ...] = (1, 2, 2),
+        grid: int | None = None,
+        map_channels: int | None = None,
+    ) -> None:
+        super().__init__()
+        small = backbone == "small"
+        self.grid, self.map_channels = grid or (4 if small else 8), map_channels or (32 if small else 64)
+        self.channels = 3 if colour or not small else 1
+        self.settings: dict[str, Any] = dict(  # all that a checkpoint needs to build this network again
+            backbone=backbone, colour=colour, mirror=mirror, widths=list(widths), depths=list(depths),
+            grid=self.grid, map_channels=self.map_channels,
+        )  # fmt: skip
+        self.backbone = build_backbone(backbone, self.channels, widths, depths)
+        self.projections = nn.ModuleList(nn.Linear(width, self.map_channels) for width in self.backbone.widths)
+
+    def vectors(self, stages: list[Tensor]) -> Tensor:
+        """Give the (B, 3, 3) matrices from the backbone's maps."""
+        raise NotImplementedError
+
+    def loss(self, batch: Batch, settings: LossSettings) -> Tensor:
+        raise NotImplementedError
+
+    def answer(self, images: Tensor) -> dict[str, Tensor]:
+        """Give all that the network says, by name. Each becomes an output of its ONNX form."""
+        if self.training or not self.settings["mirror"]:
+            return {"matrix": self.look_once(images)}
+        plain, mirrored = self.look_once(torch.cat([images, images.flip(-1)])).chunk(2)
+        unchecked_flip = flip_rotation.__wrapped__  # type: ignore[attr-defined]  # early in training, any size occurs
+        return {"matrix": (plain + unchecked_flip(mirrored)) / 2}
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.answer(images)["matrix"]
+
+    def look_once(self, images: Tensor) -> Tensor:
+        return self.vectors(self.backbone(self.standardise(images)))
+
+    def standardise(self, images: Tensor) -> Tensor:
+        """Give the backbone's input: each image with zero mean and about unit spread."""
+        if images.ndim != 4 or images.shape[1] not in (1, self.channels):
+            raise InputError(f"images must be (B, {self.channels}, size, size), not {tuple(images.shape)}")
+        return standardise(images.float().expand(-1, self.channels, -1, -1))
+
+    def feature_maps(self, images: Tensor) -> Tensor:
+        """Give the three stages' maps in one shape: (B, stages, grid², map_channels)."""
+        return self.project(self.backbone(self.standardise(images)))
+
+    def project(self, stages: list[Tensor]) -> Tensor:
+        pooled = [adaptive_avg_pool2d(stage, self.grid).flatten(2).mT for stage in stages]
+        # A dense layer on each position's channels is the paper's 1×1 convolution.
+        return torch.stack([project(stage) for project, stage in zip(self.projections, pooled, strict=True)], 1)

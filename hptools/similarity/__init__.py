@@ -1,0 +1,1 @@
+"""Pose by structural similarity: the measure, a compiled search, and the gallery."""

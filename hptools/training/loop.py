@@ -1,0 +1,69 @@
+"""The one training loop, for every kind of network and device, and for one process or many."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from hptools.model.checkpoint import Checkpoint
+from hptools.model.network import Batch, LossSettings
+from hptools.training.batches import Batches
+from hptools.training.processes import first_process_says, rank_and_count, shared_loss
+from hptools.training.recipes import Recipe
+
+_LONGEST_UNSAVED_SECONDS = 60
+
+
+def step(
+    loss_of: Callable[[Batch], Tensor], batch: Batch, optimizers: list[torch.optim.Optimizer], rate_factor: float
+) -> Tensor:
+    """Nothing here copies to a GPU or waits for it."""
+    loss = loss_of(batch)
+    loss.backward()
+    for optimizer in optimizers:
+        optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * rate_factor
+        optimizer.step()
+        optimizer.zero_grad()
+    return loss.detach()
+
+
+def fit(
+    state: Checkpoint, batches: Batches, optimizers: list[torch.optim.Optimizer], recipe: Recipe, loss: LossSettings
+) -> Iterator[dict[str, float]]:
+    """Train `state.model`, from whatever weights it has, until its run's budget is spent.
+
+    Now and then, and at the end, the first process yields where it stands, so that its caller can validate and save.
+    """
+    run, (rank, processes) = state.run, rank_and_count()
+    loss_of = shared_loss(state.model, loss)
+    minutes, epochs = run["settings"]["minutes"], run["settings"]["epochs"]
+    per_epoch = batches.per_epoch / processes  # each process takes a batch of its own at each step
+    started = time.monotonic() - run["seconds"]
+
+    def seconds() -> float:
+        return time.monotonic() - started
+
+    def progress() -> float:
+        spent = (
+            run["seconds"] / (60 * minutes) if minutes else run["step"] / math.ceil(round(epochs * per_epoch, 6) or 1)
+        )
+        return min(spent, 1)
+
+    total, count, report_at = torch.zeros((), device=batches.device), 0, seconds() + pause(0, 0)
+    while progress() < 1:
+        batch = batches[run["step"] * processes + rank]
+        total += step(loss_of, batch, optimizers, recipe.rate_factor(progress()))
+        count += 1
+        run.update(step=run["step"] + 1, seconds=first_process_says(seconds()))
+        if rank == 0 and (run["seconds"] >= report_at or progress() == 1):
+            place = dict(progress=progress(), step=run["step"], epoch=run["step"] / per_epoch, seconds=run["seconds"])
+            yield place | dict(loss=total.item() / count)
+            total, count = total.zero_(), 0
+            report_at = seconds() + pause(len(run["history"]), seconds() - run["seconds"])
+
+
+def pause(reports: int, last_took: float) -> float:
+    """Give the seconds of training before the next report. They thin out, and take an ever smaller share."""
+    return min(1 + 3 * reports * last_took, _LONGEST_UNSAVED_SECONDS)

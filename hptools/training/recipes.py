@@ -1,0 +1,94 @@
+"""Every setting of a training run in one block, and the three that come with the package."""
+
+import functools
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from hptools.data.augment import Augmentation
+from hptools.data.crop import CropRule
+from hptools.data.faceset import FaceSet
+from hptools.errors import InputError, checked_number
+from hptools.losses import trinet_loss
+from hptools.model.network import LossSettings
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the small backbone's recipe. Change any of them with `dataclasses.replace`."""
+
+    network: dict[str, Any] = field(default_factory=dict)  # arguments of TriNet, or with "representation" of a baseline
+    crop: CropRule = field(default_factory=CropRule)
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    batch_size: int = 64
+    learning_rate: float = 1.5e-3  # Adam's
+    weight_decay: float = 0.01
+    muon_rate: float = 0.03  # for the convolutions of the backbone's stages; 0 leaves them to Adam
+    muon_decay: float = 0.05
+    schedule: str = "linear"  # a short warm-up, then down to 0; or "thirds": ×0.1 after each third
+    alpha: float = 0.1  # the weight of the orthogonality loss
+    squared_loss: bool = False
+    align: bool = False  # train an aligner too, and TriNet on the views that it gives; this needs landmarks
+    landmark_weight: float = 2  # with `align`, predicting the landmarks is a second task
+    steep_weight: float = 0  # a face 15° up or down from the usual is drawn 1 + this times as often; steeper ones more
+
+    def __post_init__(self) -> None:
+        if self.schedule not in ("linear", "thirds"):
+            raise InputError(f"schedule must be 'linear' or 'thirds', not {self.schedule!r}")
+        checked_number("batch_size", self.batch_size, int, 1)
+        for name in (
+            "learning_rate",
+            "weight_decay",
+            "muon_rate",
+            "muon_decay",
+            "alpha",
+            "landmark_weight",
+            "steep_weight",
+        ):
+            checked_number(name, getattr(self, name), float, 0)
+
+    def check_crop(self, faces: FaceSet) -> None:
+        """Refuse faces that were cut otherwise, but for a margin cut down to fit. The default crop asks for nothing."""
+        rule = faces.rule
+        if self.crop != CropRule() and replace(rule, margin=max(rule.margin, self.crop.margin)) != self.crop:
+            raise InputError(
+                f"the recipe needs {self.crop}, but {faces.name} was prepared with {rule}. "
+                "Use prepare_for_training(dataset, recipe.crop), or dataclasses.replace(recipe, crop=faces.rule)"
+            )
+
+    def loss_settings(self) -> LossSettings:
+        pose_loss = functools.partial(trinet_loss, alpha=self.alpha, squared=self.squared_loss)
+        return LossSettings(pose_loss, self.landmark_weight)
+
+    def rate_factor(self, progress: float) -> float:
+        """Give the multiple of the learning rates to use when `progress` (0..1) of the budget is spent."""
+        if self.schedule == "thirds":
+            return 0.1 ** int(3 * progress)
+        return min(0.01 + progress / 0.02, 1 - progress)
+
+
+RECIPES = {
+    "small": Recipe(),
+    "resnet50": Recipe(  # the paper's, when it is given 90 epochs
+        network={"backbone": "resnet50"},
+        crop=CropRule(size=64, margin=0.6, colour=True),
+        augmentation=Augmentation(flip=0, turn=0, zoom=0.2, shift=0.1, gamma=0, no_context=0.15),
+        batch_size=16,
+        learning_rate=1e-4,
+        weight_decay=0,
+        muon_rate=0,
+        schedule="thirds",
+        squared_loss=True,
+    ),
+    "aligned": Recipe(  # the shipped model's
+        network={"widths": (32, 48, 96, 128), "depths": (1, 3, 2)},
+        crop=CropRule(size=112, margin=0.2),
+        augmentation=Augmentation(
+            turn=28, zoom=0.21, shift=0.11, no_context=0.25, peaked=True, clutter=0.4, blur=0.4, shade=0.3, cover=0.3
+        ),
+        muon_rate=0.02,
+        muon_decay=0.03,
+        landmark_weight=4,
+        steep_weight=0.7,
+        align=True,
+    ),
+}
