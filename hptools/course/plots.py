@@ -119,7 +119,10 @@ def angle_text(angles: ArrayLike) -> str:
 
 
 def gimbal(pitch: float = 0, yaw: float = 0, roll: float = 0) -> Figure:
-    """Show the head in its three rings. Each ring turns on its two pins, and carries the rings inside it."""
+    """Show the head in its three rings. Each ring turns on its two pins, and carries the rings inside it.
+
+    At gimbal lock, a dashed line marks the axis that no ring turns about.
+    """
     figure = LessonFigure((4.6, 4.6))
     axes = figure.add_axes((0, 0, 1, 0.92), xlim=(-2.7, 2.7), ylim=(2.5, -2.5), aspect="equal")
     axes.set_axis_off()
@@ -141,6 +144,13 @@ def gimbal(pitch: float = 0, yaw: float = 0, roll: float = 0) -> Figure:
             axes.plot(*pin[:2], color=COLOURS[ring], linewidth=7, zorder=4 if side[2] <= 0 else 1)
     apart = 90 - abs(np.degrees(np.arcsin(np.clip(frames[2][0, 2], -1, 1))))
     verdict = "locked: pitch and roll share one axis" if apart < 0.5 else f"pitch and roll axes {apart:.0f}° apart"
+    if apart < 0.5:
+        lost = view @ frames[0][:, 2]  # all the pins lie in the outer ring's plane, and this is at right angles to it
+        lost = lost if lost[2] <= 0 else -lost  # the end that is nearer to us
+        reach = 2.4 / np.hypot(*lost[:2])  # equally long on screen, or the head would hide it at some pitches
+        dashes: dict[str, Any] = dict(color=COLOURS[4], linestyle="--", linewidth=2.5)
+        axes.plot(*np.outer(-lost, [0, reach])[:2], alpha=0.6, zorder=1, **dashes)
+        axes.plot(*np.outer(lost, [0.7, reach])[:2], zorder=5, label="lost axis", **dashes)
     axes.set_title(f"{angle_text([pitch, yaw, roll])}   {verdict}")
     axes.legend(loc="lower left")
     return figure
