@@ -3,9 +3,11 @@ from datetime import datetime
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pandas as pd
 import papermill
 import pytest
+from scipy.spatial.transform import Rotation
 
 import hptools
 from hptools import lesson, plots, widgets
@@ -54,6 +56,45 @@ def test_a_slider_redraws_the_gimbal():
     assert bytes(picture.value) != before
     assert "locked" in plots.gimbal(10, 90, 0).axes[0].get_title()
     assert "55° apart" in plots.gimbal(10, 35, 20).axes[0].get_title()
+
+
+def direction(line):
+    start, end = line.get_xydata()
+    return end - start
+
+
+def lost_axis_marks(*angles):
+    return [line for line in plots.gimbal(*angles).axes[0].lines if line.get_linestyle() == "--"]
+
+
+@pytest.mark.parametrize("yaw", [90, -90])
+@pytest.mark.parametrize("pitch, roll", [(0, 0), (10, 0), (70, 40), (-125, 90), (180, -15)])
+def test_the_gimbal_marks_the_axis_that_no_slider_turns_about(pitch, yaw, roll):
+    angles = np.array([pitch, yaw, roll])
+    turns = hptools.euler_to_matrix(angles + np.eye(3)) @ hptools.euler_to_matrix(angles).T
+    _, sizes, directions = np.linalg.svd(Rotation.from_matrix(turns).as_rotvec(degrees=True))
+    assert sizes[1] > 0.9 and sizes[2] < 1e-9  # so just one axis is lost, the last of the directions
+
+    # At rest the pins lie along x, y and z, which shows how the picture projects a direction.
+    pins = [line for line in plots.gimbal().axes[0].lines if len(line.get_xydata()) == 2]
+    expected = directions[2] @ np.array([direction(pin) for pin in pins[::2]])
+    expected /= np.linalg.norm(expected)
+    marks = lost_axis_marks(*angles)
+    cosines = [direction(mark) @ expected / np.linalg.norm(direction(mark)) for mark in marks]
+    assert sorted(cosines) == pytest.approx([-1, 1], abs=1e-9)  # a half on each side of the head
+    assert "lost axis" in [text.get_text() for text in marks[0].axes.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("yaw", [0, 85, -95, 180])
+def test_a_free_gimbal_has_no_lost_axis(yaw):
+    assert not lost_axis_marks(10, yaw, 20)
+
+
+@pytest.mark.parametrize("name", ["01_gimbal_lock", "04_train_trinet", "05_evaluate", "07_ablations"])
+def test_a_lesson_that_trains_uses_its_device(name, tmp_path):
+    parameters = dict(device="abacus") | (dict(share=0.02) if name != "01_gimbal_lock" else {})
+    with pytest.raises(papermill.PapermillExecutionError, match="the device 'abacus' is not available"):
+        papermill.execute_notebook(NOTEBOOKS / f"{name}.ipynb", None, parameters, cwd=tmp_path)
 
 
 def test_an_upload_stays_in_its_folder(tmp_path):
