@@ -12,6 +12,7 @@ from hptools.data.faceset import SKETCH_SIZE, FaceSet
 _GRID = 5
 _STEPS_PER_DEGREE = 4
 _ALIKE = 3  # grey levels, or steps of an angle
+_SEARCHED = [6, 12, 18, 25, 26, 27]  # a tree is quick in few dimensions: three cells, and the angles
 
 
 def short_hash(content: bytes) -> int:
@@ -23,17 +24,17 @@ def sketch(image: Image.Image, angles: tuple[float, float, float]) -> np.ndarray
 
     Without the label, a copy could not be told from another frame of a fixed camera.
     """
-    brightness = np.asarray(image.resize((_GRID, _GRID), Image.Resampling.BOX).convert("L"))
+    brightness = np.asarray(image.convert("L").resize((_GRID, _GRID), Image.Resampling.BILINEAR))
     return np.append(brightness, np.round(np.multiply(angles, _STEPS_PER_DEGREE)) % 256).astype(np.uint8)
 
 
-def _tree(sketches: np.ndarray) -> KDTree:
-    return KDTree(sketches.reshape(-1, SKETCH_SIZE), boxsize=256)  # the angles' bytes wrap round
-
-
-def copies_among(faces: FaceSet) -> np.ndarray:
-    """Give the (K, 2) places of pairs of faces whose sketches are alike."""
-    return _tree(faces.sketches).query_pairs(_ALIKE, p=np.inf, output_type="ndarray")
+def alike_pairs(sketches: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Give the (K, 2) places, in each, of the sketches that are alike."""
+    a, b = sketches.reshape(-1, SKETCH_SIZE), others.reshape(-1, SKETCH_SIZE)
+    first, second = (KDTree(one[:, _SEARCHED], boxsize=256) for one in (a, b))  # the angles' bytes wrap round
+    near = first.sparse_distance_matrix(second, _ALIKE, np.inf, output_type="ndarray")
+    alike = (a[near["i"]] - b[near["j"]] + _ALIKE <= 2 * _ALIKE).all(1)
+    return np.column_stack([near["i"], near["j"]])[alike]
 
 
 class Traces(NamedTuple):
@@ -51,8 +52,7 @@ class Traces(NamedTuple):
     def same_photo(self, faces: FaceSet) -> np.ndarray:
         """Mark the faces whose picture is one of these, or a copy of one."""
         same = np.isin(faces.photo_ids, self.photos)
-        if faces.sketches.size and self.sketches.size:
-            same |= _tree(self.sketches).query_ball_point(faces.sketches, _ALIKE, np.inf, return_length=True) > 0
+        same[alike_pairs(faces.sketches, self.sketches)[:, 0]] = True
         return same
 
     def same_person(self, faces: FaceSet) -> np.ndarray:

@@ -95,6 +95,8 @@ def test_phone_rotation_and_16_bits(tmp_path):
     exif[0x0112] = 6
     Image.fromarray(np.rot90(grey)).save(tmp_path / "phone.png", exif=exif)
     Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    Image.fromarray(grey.astype(np.float32) / 255).save(tmp_path / "floats.tif")
+    assert_array_equal(read_image(tmp_path / "floats.tif"), np.dstack([grey] * 3))
     for picture in (tmp_path / "phone.png", Image.open(tmp_path / "phone.png"), tmp_path / "deep.png", grey):
         assert_array_equal(read_image(picture), np.dstack([grey] * 3))
 

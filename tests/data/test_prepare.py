@@ -1,5 +1,7 @@
 import shutil
 import tarfile
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -120,3 +122,26 @@ def test_a_prepared_folder_opens_without_its_source(folder, cache):
     manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 99'))
     with pytest.raises(hptools.InputError, match="version is 99"):
         hptools.FaceSet.load(manifest.parent)
+
+
+@pytest.mark.parametrize("name", ["crops.npy", "labels.npz", "manifest.json"])
+def test_a_damaged_cache_is_made_again(folder, cache, name):
+    before = hptools.prepare(folder).crops()
+    (file,) = cache.rglob(name)
+    file.write_bytes(file.read_bytes()[:-40])
+    assert_array_equal(hptools.prepare(folder).crops(), before)
+
+
+def test_a_cache_that_cannot_be_written_serves_what_it_has(folder, cache, monkeypatch):
+    hptools.prepare(folder)
+    monkeypatch.setattr(Path, "mkdir", mock.Mock(side_effect=OSError(30, "Read-only file system")))
+    assert len(hptools.prepare(folder)) == 4
+    with pytest.raises(hptools.InputError, match=r"cannot be written \(Read-only file system\). Set HPTOOLS_CACHE"):
+        hptools.prepare(folder, hptools.CropRule(np.int64(32)))
+
+
+def test_a_prepared_folder_in_the_home_folder(folder, cache, monkeypatch):
+    hptools.prepare(folder, hptools.CropRule(np.int64(32)))
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(cache))
+    assert hptools.FaceSet.load(f"~/{next(cache.glob('*/*/crops.npy')).parent.relative_to(cache)}").rule.size == 32

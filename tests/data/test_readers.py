@@ -5,6 +5,7 @@ import pytest
 import scipy.io
 from numpy.testing import assert_allclose
 from PIL import Image
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 import hptools
@@ -104,3 +105,25 @@ def test_real_aflw2000(real, trained, tmp_path):
 def test_real_counts(real, name, count, people):
     faces = hptools.prepare(real(name))
     assert (len(faces), len(set(faces.people))) == (count, people)
+
+
+def test_300w_lp_takes_each_views_own_landmarks(real, tmp_path):
+    """The sample has no landmarks folder. A real pt2d stands in, since that of a mirror is known."""
+    shutil.unpack_archive(real("300W-LP-sample.zip"), tmp_path)
+    with pytest.raises(hptools.InputError, match=r"landmarks/AFW/AFW_134212_1_0_pts\.mat is missing"):
+        hptools.prepare(tmp_path, landmarks=True)
+    root = tmp_path / "300W_LP"
+    for label in [*root.glob("AFW/*.mat"), *root.glob("IBUG/*.mat")]:
+        (root / "landmarks" / label.parent.name).mkdir(parents=True, exist_ok=True)
+        own = scipy.io.loadmat(label)["pt2d"].T + np.array([0, 7])
+        scipy.io.savemat(root / "landmarks" / label.parent.name / f"{label.stem}_pts.mat", {"pts_3d": own})
+    faces = hptools.prepare(tmp_path, landmarks=True)
+    plain, _, mirrored, _, _ = faces.landmarks - (0, 7)
+    assert_allclose(plain, scipy.io.loadmat(root / "AFW/AFW_134212_1_0.mat")["pt2d"].T, atol=1e-4)
+    unswapped = scipy.io.loadmat(root / "AFW_Flip/AFW_134212_1_0.mat")["pt2d"].T
+    assert cdist(unswapped, mirrored).min(1).max() < 1e-3
+    left, right = (
+        [0, 7, 17, 21, 31, 36, 37, 40, 48, 50, 59, 60, 67],
+        [16, 9, 26, 22, 35, 45, 44, 47, 54, 52, 55, 64, 65],
+    )
+    assert_allclose(mirrored[left + right], unswapped[right + left], atol=1e-3)

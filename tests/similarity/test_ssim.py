@@ -217,3 +217,28 @@ def test_queries_may_share_one_buffer():
     buffer = np.empty_like(images[0])
     refilled = (np.copyto(buffer, image) or buffer for image in images)
     assert hptools.SSIMGallery(images).classify(refilled).indices.tolist() == [0, 1, 2]
+
+
+def test_a_gallery_that_was_cut_by_the_detector_takes_no_boxes(portraits):
+    gallery = hptools.SSIMGallery(portraits, crop=hptools.CropRule(32))
+    assert gallery.classify(portraits).indices.tolist() == [0, 1]
+    with pytest.raises(hptools.InputError, match="give no boxes"):
+        gallery.classify(portraits[0], (45, 45, 115, 120))
+
+
+@pytest.mark.parametrize("wrapper", ["", "all/mine"])
+def test_the_label_is_the_subfolder_however_deep_the_picture(tmp_path, wrapper):
+    for name, image in zip(["left/a.png", "left/day1/a.png", "right/day1/a.png"], patches(3), strict=True):
+        (tmp_path / wrapper / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(tmp_path / wrapper / name)
+    assert hptools.SSIMGallery.from_folder(tmp_path).labels.tolist() == ["left", "left", "right"]
+
+
+def test_channels_first():
+    colour = skimage.data.astronaut()[100:140, 200:250]
+    gallery, tensor = hptools.SSIMGallery(colour), torch.tensor(colour).permute(2, 0, 1)
+    assert_allclose(gallery.scores(tensor[None]), [[1]], atol=1e-5)
+    assert_allclose(gallery.scores([tensor, tensor]), [[1], [1]], atol=1e-5)
+    assert len(gallery.classify(tensor[:, None])) == 3
+    with pytest.raises(hptools.InputError, match="one colour image or three grey"):
+        gallery.classify(tensor)

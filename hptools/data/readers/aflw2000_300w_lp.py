@@ -13,7 +13,7 @@ from hptools.data.readers.record import Face, parsing
 from hptools.data.sources import Source
 from hptools.errors import InputError
 
-_WIDTH = 450  # of every picture
+_MIRROR_SUM = 451  # of a point's x and its mirror's: pictures are 450 wide, and the set counts from 1
 _MIRROR_ORDER = np.r_[  # which of the 68 points each becomes in a mirror
     16:0:-1, 0,  # jaw
     26:16:-1,  # brows
@@ -60,4 +60,4 @@ def _landmarks_of_view(source: Source, stem: str) -> np.ndarray:
         raise InputError(f"{name} is missing: only 300W-LP's landmarks folder has each view's own landmarks")
     with parsing(name):
         points = _read_mat(source, name, "pts_3d")["pts_3d"].astype(float)  # fixed on the face, as AFLW2000's are
-        return points[_MIRROR_ORDER] * (-1, 1) + (_WIDTH, 0) if part.endswith("_Flip") else points
+        return points[_MIRROR_ORDER] * (-1, 1) + (_MIRROR_SUM, 0) if part.endswith("_Flip") else points
