@@ -74,7 +74,8 @@ def _floats(name: str, value: Any) -> Array:
     if is_torch_array(value):
         return value if value.dtype == library_of(value).float64 else value.float()
     try:
-        return np.asarray(value, np.float32 if getattr(value, "dtype", None) in ("float16", "float32") else np.float64)
+        single = getattr(value, "dtype", None) in (np.float32, np.float16)
+        return np.asarray(value, np.float32 if single else np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from error
 

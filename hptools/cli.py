@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import hptools
 from hptools.course import PRESETS
 from hptools.data.catalogue import PUBLIC_SETS, download, public_set
-from hptools.errors import InputError, MissingExtra, needs_lab
+from hptools.errors import InputError, MissingExtra, checked_number, needs_lab
 from hptools.locations import user_path
 from hptools.outputs import is_stream, output_file
 
@@ -75,10 +75,10 @@ def _predict(given: argparse.Namespace) -> None:
     from hptools.inference.estimator import SMOOTHING
     from hptools.inference.predict_files import predict_files
 
+    if given.threads is not None:  # the process is the command's own; the detector's PyTorch reads this as it starts
+        os.environ["OMP_NUM_THREADS"] = str(checked_number("--threads", given.threads, int, 1))
     out, finder = output_file(given.out), given.box and FixedBox(given.box)
     estimator = hptools.PoseEstimator(given.checkpoint, given.threads, given.smallest_face, finder)
-    if given.threads:  # the process is this command's own, and the detector's PyTorch reads this as it starts
-        os.environ["OMP_NUM_THREADS"] = str(given.threads)
     smoothing = SMOOTHING if given.smoothing is None else given.smoothing
     if problems := predict_files(estimator, given.inputs, out, given.draw, smoothing):
         raise InputError(f"{len(problems):,} of the inputs could not be read in full; the others are done")

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -76,7 +77,10 @@ def _opened(name: str | PathLike[str], content: BinaryIO | None = None) -> Itera
         with content or open(os.path.expanduser(name), "rb") as file:
             # Not by registering an opener, which would change Pillow for the whole process.
             is_heif = pillow_heif.get_file_mimetype(file).startswith("image/hei")
-            yield pillow_heif.HeifImageFile(file) if is_heif else Image.open(file)
+            image = pillow_heif.HeifImageFile(file) if is_heif else Image.open(file)
+            if image.width * image.height > 2 * (Image.MAX_IMAGE_PIXELS or math.inf):  # as `Image.open` has it
+                raise ValueError(f"its size of {image.width}×{image.height} pixels exceeds limit")
+            yield image
     except (OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
         reason = "its format is unknown" if isinstance(error, Image.UnidentifiedImageError) else error
         raise InputError(f"{name} cannot be read as an image: {reason}") from error

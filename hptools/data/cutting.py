@@ -60,6 +60,7 @@ def cut_source(path: Path, rule: CropRule, share: float, landmarks: bool, folder
 
 
 def _cut(face: Face, box: Box, image: Image.Image, content: bytes, rule: CropRule) -> _Cut:
+    image = image if rule.colour else image.convert("L")  # once, for both the crop and the sketch
     crop = rule.cut(image, box)
     if face.landmarks is not None:
         corners = np.reshape(box, (2, 2))

@@ -1,5 +1,6 @@
 """The one reader of videos and animations, and their writer."""
 
+import heapq
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -27,7 +28,7 @@ VIDEO_SUFFIXES = frozenset(
      ".wmv", ".y4m")
 )  # fmt: skip
 _TICK = Fraction(1, 90_000)
-_ONLY_DECODING_TIMES = ("avi", "asf")  # FFmpeg's guesses at their display times are out of order with B-frames
+_MOST_B_FRAMES = 16  # in a row
 _STATE_THEIR_LENGTH = ("avi", "flv", "matroska", "mov")
 _CLOCK_MAY_JUMP = 0x200  # a format's flag, AVFMT_TS_DISCONT
 _LONGEST_GAP = 10  # seconds; as in FFmpeg, a longer one in a broadcast stream is a new clock
@@ -89,10 +90,10 @@ def _frames(container: "av.container.InputContainer", stream: "av.VideoStream") 
     for packet in container.demux():  # sound too, which may go on after the pictures
         if packet.pts is not None:
             reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        if packet.stream is stream:
+        if packet.stream is stream and (packet.size or packet.pts is None):  # an empty one would end the decoding
             yield from stream.decode(packet)
-    ticks = stream.frames if kind == "avi" else stream.duration
-    stated = float(ticks * stream.time_base) if ticks and stream.time_base else (container.duration or 0) / 1e6
+    ticks = stream.frames % 2**30 if kind == "avi" else stream.duration  # an AVI that was piped says 2³⁰
+    stated = (container.duration or 0) / 1e6 if ticks is None else float(ticks * (stream.time_base or 0))
     if kind in _STATE_THEIR_LENGTH and stated - reached > max(_MAY_BE_MISSING, 2 * float(_usual_step(stream))):
         raise EOFError(f"it ends after {reached:.1f} of its {stated:.1f} seconds. Did a copy stop early?")
 
@@ -103,16 +104,34 @@ def _usual_step(stream: "av.VideoStream") -> Fraction:
 
 def _timed(frames: Iterator["av.VideoFrame"], stream: "av.VideoStream") -> Iterator[tuple[float, "av.VideoFrame"]]:
     """Where a time stamp is missing, or the clock starts again as in joined files, go on by the usual step."""
-    kind = stream.container.format
-    longest = _LONGEST_GAP if kind.flags & _CLOCK_MAY_JUMP else math.inf
-    time, before = Fraction(0), None
-    for number, frame in enumerate(frames):
-        stamp = frame.dts if kind.name in _ONLY_DECODING_TIMES else frame.pts
+    may_jump = stream.container.format.flags & _CLOCK_MAY_JUMP
+    time, before, longest = Fraction(0), None, _LONGEST_GAP if may_jump else math.inf
+    for number, (stamp, frame) in enumerate(_stamps_in_order(frames, 0 if may_jump else _MOST_B_FRAMES)):
         step = -1 if stamp is None or before is None else (stamp - before) * (stream.time_base or 0)
         if number:
             time += step if 0 <= step <= longest else _usual_step(stream)
         before = stamp
         yield float(time), frame
+
+
+def _stamps_in_order(frames: Iterator["av.VideoFrame"], ahead: int) -> Iterator[tuple[int | None, "av.VideoFrame"]]:
+    """Frames come in the order of display. In AVI, and in what is copied from it, their stamps may not."""
+    held, stamps = deque[Any](), list[int]()
+
+    def release() -> tuple[int | None, "av.VideoFrame"]:
+        return None if held[0].pts is None else heapq.heappop(stamps), held.popleft()
+
+    try:
+        for frame in frames:
+            held.append(frame)
+            if frame.pts is not None:
+                heapq.heappush(stamps, frame.pts)
+            if len(held) > ahead:
+                yield release()
+    except Exception:  # a damaged video still gives the frames before the damage
+        yield from (release() for _ in range(len(held)))
+        raise
+    yield from (release() for _ in range(len(held)))
 
 
 def _as_displayed(pixels: np.ndarray, frame: "av.VideoFrame") -> np.ndarray:

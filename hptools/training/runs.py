@@ -109,8 +109,9 @@ def _progress_bar() -> Iterator[Callable[[History], None]]:
     with tqdm(total=1, bar_format="Training {percentage:3.0f}%|{bar}| {elapsed}{postfix}") as bar:
 
         def show(history: History) -> None:
-            bar.n = history[-1]["progress"]
-            bar.set_postfix_str("loss {loss:.3f}, validation MAEV {validation_maev:.2f}°".format(**history[-1]))
+            last = history[-1]
+            bar.n, left = last["progress"], tqdm.format_interval(last["seconds"] * (1 / last["progress"] - 1))
+            bar.set_postfix_str(f"{left} left, loss {last['loss']:.3f}, validation MAEV {last['validation_maev']:.2f}°")
 
         yield show
 

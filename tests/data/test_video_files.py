@@ -110,3 +110,12 @@ def test_a_phones_second_picture_is_no_animation(tmp_path):
     first, second = brightening(2)
     first.save(tmp_path / "a.jpg", "mpo", save_all=True, append_images=[second])
     assert not is_video(tmp_path / "a.jpg")
+
+
+def test_b_frames_that_were_copied_out_of_an_avi(tmp_path):
+    with av.open(str(write(tmp_path / "a.avi", options=B_FRAMES))) as avi, av.open(str(tmp_path / "a.mkv"), "w") as mkv:
+        stream = mkv.add_stream_from_template(avi.streams.video[0])
+        for packet in filter(lambda packet: packet.size, avi.demux()):
+            packet.stream = stream
+            mkv.mux(packet)
+    assert_allclose(times_of(tmp_path / "a.mkv"), np.arange(40) / 25, atol=1e-3)

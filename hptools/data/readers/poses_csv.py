@@ -21,11 +21,11 @@ def read_poses_csv(source: Source, name: str) -> Labels:
     """Read the table called `name`; its files are relative to the table's own folder."""
     table = Table(source.read(name), name, [FILE, *ANGLES.values()])
     file, angles = table.required("file", FILE), [table.required(*angle) for angle in ANGLES.items()]
+    if not table.rows:
+        raise InputError(f"{name} has no rows below its header")
     box, person = box_columns(table), person_column(table)
     used = [file, *angles, *(box.names if box else ()), person]
     split = split_column(table, [column for column in table.header if column not in used])
-    if not table.rows:
-        raise InputError(f"{name} has no rows below its header")
 
     faces, files, poses = [], _pictures(source, table, file), _degrees(table, angles)
     for (place, row), picture, pose in zip(table.rows.items(), files, poses, strict=True):

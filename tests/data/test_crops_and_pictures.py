@@ -1,6 +1,7 @@
 """The rendered head, the crop rule, augmentation and the image reader."""
 
 import numpy as np
+import pillow_heif
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
@@ -104,3 +105,10 @@ def test_phone_rotation_and_16_bits(tmp_path):
 def test_float_arrays_are_refused():
     with pytest.raises(hptools.InputError, match="float64"):
         read_image(np.zeros((9, 9, 3)))
+
+
+def test_the_pixel_limit_holds_for_heic_too(tmp_path, monkeypatch):
+    pillow_heif.from_pillow(Image.new("RGB", (64, 64))).save(tmp_path / "a.heic")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    with pytest.raises(hptools.InputError, match="64×64 pixels exceeds limit"):
+        read_image(tmp_path / "a.heic")
