@@ -34,24 +34,24 @@ def _stem(number: int) -> str:
 
 
 def generate(path: Path, count: int) -> Path:
-    """A hundred rendered heads, as large on disk as the real photos, each under many names."""
+    """A hundred rendered heads, as large on disk as the real photos, each under many names and labels."""
     random, examples = np.random.default_rng(0), []
     angles = random.uniform(-1, 1, (_DIFFERENT, 3)) * [25, 90, 20]
     heads = hptools.render_heads(hptools.euler_to_matrix(angles), range(_DIFFERENT), range(_DIFFERENT), size=450)
     for image, box, pose in zip(heads.images, heads.boxes, angles, strict=True):
-        jpeg, mat = io.BytesIO(), io.BytesIO()
-        grain = random.normal(0, 4.5, (450, 450, 1))
+        jpeg, grain = io.BytesIO(), random.normal(0, 4.5, (450, 450, 1))
         Image.fromarray((image + grain).clip(0, 255).astype(np.uint8)).save(jpeg, "jpeg")
         sizes = dict(Color_Para=7, Exp_Para=29, Illum_Para=10, Shape_Para=199, Tex_Para=199, roi=4)
         fields = {name: random.normal(size=(size, 1)) for name, size in sizes.items()}
-        fields |= dict(Pose_Para=np.pad(np.radians(pose), (0, 4))[None], pt2d=np.linspace(box[:2], box[2:], 68).T)
-        scipy.io.savemat(mat, fields, do_compression=True)
-        examples.append((jpeg.getvalue(), mat.getvalue()))
+        examples.append((jpeg.getvalue(), pose, fields | dict(pt2d=np.linspace(box[:2], box[2:], 68).T)))
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for number, stem in enumerate(sorted(map(_stem, range(count)))):  # folder by folder, as archivers write
-            picture, label = examples[number % _DIFFERENT]
-            archive.writestr(f"{stem}.jpg", picture + stem.encode())  # other bytes make it another photo
-            archive.writestr(f"{stem}.mat", label)
+            (picture, pose, fields), label = examples[number % _DIFFERENT], io.BytesIO()
+            # Other bytes and another label make it another photo.
+            pose = np.radians(pose + 2 * np.array(np.unravel_index(number // _DIFFERENT, (25, 25, 25))))
+            scipy.io.savemat(label, fields | dict(Pose_Para=np.pad(pose, (0, 4))[None]), do_compression=True)
+            archive.writestr(f"{stem}.jpg", picture + stem.encode())
+            archive.writestr(f"{stem}.mat", label.getvalue())
     return path
 
 

@@ -51,5 +51,5 @@ def ablation_scores(result: Evaluation) -> dict[str, float]:
 
 
 def recorded_ablations() -> pd.DataFrame:
-    """Give the recorded runs: a row for each variant, seed or fold, and test set. docs/results.md has the method."""
+    """Give the recorded runs: a row for each variant, seed or fold, and test set. See docs/private-data.md."""
     return pd.read_csv(RECORDED, comment="#")

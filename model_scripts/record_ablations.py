@@ -18,7 +18,7 @@ from hptools.ablations import PART_VARIANTS, RECORDED, ablation_recipes, ablatio
 from hptools.outputs import write_output
 
 SEEDS, EPOCHS, FOLD_EPOCHS = 3, 8, 15
-HEADER = "# Recorded by model_scripts/record_ablations.py. Errors in degrees. docs/results.md has the method.\n"
+HEADER = "# Recorded by model_scripts/record_ablations.py. Errors in degrees. docs/private-data.md has the method.\n"
 
 
 class Run(NamedTuple):

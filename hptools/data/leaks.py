@@ -28,13 +28,25 @@ def sketch(image: Image.Image, angles: tuple[float, float, float]) -> np.ndarray
     return np.append(brightness, np.round(np.multiply(angles, _STEPS_PER_DEGREE)) % 256).astype(np.uint8)
 
 
-def alike_pairs(sketches: np.ndarray, others: np.ndarray) -> np.ndarray:
+def alike_pairs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Give the (K, 2) places, in each, of the sketches that are alike."""
-    a, b = sketches.reshape(-1, SKETCH_SIZE), others.reshape(-1, SKETCH_SIZE)
     first, second = (KDTree(one[:, _SEARCHED], boxsize=256) for one in (a, b))  # the angles' bytes wrap round
     near = first.sparse_distance_matrix(second, _ALIKE, np.inf, output_type="ndarray")
     alike = (a[near["i"]] - b[near["j"]] + _ALIKE <= 2 * _ALIKE).all(1)
     return np.column_stack([near["i"], near["j"]])[alike]
+
+
+def _distinct(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give each sketch once, its first place, and each face's row. A still video's pairs would grow with its square."""
+    return np.unique(sketches.reshape(-1, SKETCH_SIZE), axis=0, return_index=True, return_inverse=True)
+
+
+def links_between_copies(faces: FaceSet) -> np.ndarray:
+    """Give (K, 2) places of faces, enough to connect all whose pictures are copies of each other."""
+    distinct, first, rows = _distinct(faces.sketches)
+    return np.concatenate(
+        [np.column_stack([np.arange(len(rows)), first[rows]]), first[alike_pairs(distinct, distinct)]]
+    )
 
 
 class Traces(NamedTuple):
@@ -47,12 +59,12 @@ class Traces(NamedTuple):
     @classmethod
     def of(cls, faces: FaceSet) -> Self:
         people = _person_ids(faces)[faces.people != ""]
-        return cls(np.unique(faces.photo_ids), np.unique(people), faces.sketches.reshape(-1, SKETCH_SIZE))
+        return cls(np.unique(faces.photo_ids), np.unique(people), _distinct(faces.sketches)[0])
 
     def same_photo(self, faces: FaceSet) -> np.ndarray:
         """Mark the faces whose picture is one of these, or a copy of one."""
-        same = np.isin(faces.photo_ids, self.photos)
-        same[alike_pairs(faces.sketches, self.sketches)[:, 0]] = True
+        same, (distinct, _, rows) = np.isin(faces.photo_ids, self.photos), _distinct(faces.sketches)
+        same[np.flatnonzero(np.isin(rows, alike_pairs(distinct, self.sketches)[:, 0]))] = True
         return same
 
     def same_person(self, faces: FaceSet) -> np.ndarray:

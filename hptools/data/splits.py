@@ -5,7 +5,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from hptools.data.faceset import FaceSet, checked_faces
-from hptools.data.leaks import alike_pairs
+from hptools.data.leaks import links_between_copies
 from hptools.errors import InputError, checked_number
 
 _VALIDATION_SHARE = 0.2
@@ -18,9 +18,7 @@ def groups(faces: FaceSet) -> np.ndarray:
     photos = np.unique(faces.photo_ids, return_inverse=True)[1]
     people = np.unique(faces.people, return_inverse=True)[1] + len(faces)
     named = faces.people != ""
-    pairs = np.concatenate(
-        [np.column_stack([photos, people])[named], photos[alike_pairs(faces.sketches, faces.sketches)]]
-    )
+    pairs = np.concatenate([np.column_stack([photos, people])[named], photos[links_between_copies(faces)]])
     links = coo_array((np.ones(len(pairs)), pairs.T), shape=(2 * len(faces),) * 2)
     return np.unique(connected_components(links, directed=False)[1][photos], return_inverse=True)[1]
 

@@ -2,13 +2,14 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import hptools
-from hptools.data.leaks import Traces, alike_pairs
+from hptools.data.leaks import Traces, alike_pairs, links_between_copies
 from hptools.data.splits import groups
 
 
@@ -78,3 +79,14 @@ def test_the_shipped_model_knows_its_photos_by_their_sketches(real):
     faces = hptools.prepare(real("aflw-faces.zip"), shipped.crop, share=0.02)
     known = shipped.trained_on.same_photo(replace(faces, photo_ids=faces.photo_ids + 1))
     assert np.array_equal(known, faces.splits == "train")
+
+
+def test_a_long_still_video_is_one_group_with_few_links(heads):
+    still = replace(heads[[0] * 20_000], photo_ids=np.arange(20_000), people=np.full(20_000, ""))
+    assert len(links_between_copies(still)) < 2 * len(still) and not groups(still).any()
+
+
+def test_a_set_with_no_sketches_is_still_split_and_checked():
+    stored = hptools.FaceSet.load(Path(__file__).parents[1] / "stored/prepared-v1")
+    assert Traces.of(stored[:1]).same_photo(stored).tolist() == [True, False, False, False]
+    assert len(set(groups(replace(stored, people=np.full(4, ""))))) == 4
