@@ -53,6 +53,8 @@ def decode_image(name: str | PathLike[str], content: BinaryIO | None = None) -> 
 
 def holds_several(path: str | PathLike[str]) -> bool:
     """Say whether a file is an animation or has pages."""
+    if not os.path.isfile(os.path.expanduser(path)):  # a look into a pipe would use it up
+        return False
     try:
         with _opened(path) as image:
             return _is_sequence(image)

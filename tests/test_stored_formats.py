@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import torch
 from numpy.testing import assert_allclose
 
 import hptools
+from hptools.model.kinds import build_network
 from hptools.training.evaluation import predict_rotations
 
 STORED = Path(__file__).parent / "stored"
@@ -25,3 +27,12 @@ def test_a_version_1_gallery_opens_and_answers_as_it_did():
     assert (gallery.crop, gallery.shift) == (hptools.CropRule(16, 0), 1)
     assert found.top_labels.tolist() == [["right", "left", "ahead"]]
     assert_allclose(found.top_scores, [[1.0, 0.543, 0.456]], atol=1e-3)
+
+
+def test_a_baseline_that_lists_trinets_settings_opens(tmp_path):
+    stored = hptools.Checkpoint.load(STORED / "model-v1.safetensors")
+    stored.model = build_network({"representation": "6d"})
+    stored.model.settings |= dict(attention="none", capsules=False, uniform_bins=False, align=False, landmarks=0)
+    assert torch.equal(
+        hptools.Checkpoint.load(stored.save(tmp_path / "m")).model.dense.weight, stored.model.dense.weight
+    )

@@ -20,11 +20,10 @@ def list_files(folder: Path) -> tuple[list[str], list[str]]:
         inside = here.relative_to(folder)
         names += [(inside / file).as_posix() for file in files if not is_hidden(file)]
         children[:] = sorted(child for child in children if not is_hidden(child))
-        for child in [child for child in children if (here / child).is_symlink()]:
+        for child in [child for child in children if os.path.islink(here / child)]:
             link, target = here.resolve() / child, (here / child).resolve()
-            if link in followed or any(
-                (folder / way).resolve().is_relative_to(target) for way in (inside, *inside.parents)
-            ):
+            came_through = ((folder / way).resolve() for way in (inside, *inside.parents))
+            if link in followed or any(place.is_relative_to(target) for place in came_through):
                 children.remove(child)
             followed.add(link)
     return sorted(names), [f"the folder {error.filename} cannot be read: {error.strerror}" for error in errors]

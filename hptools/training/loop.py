@@ -40,16 +40,14 @@ def fit(
     loss_of = shared_loss(state.model, loss)
     minutes, epochs = run["settings"]["minutes"], run["settings"]["epochs"]
     per_epoch = batches.per_epoch / processes  # each process takes a batch of its own at each step
+    last_step = max(1, math.ceil(round((epochs or 0) * per_epoch, 6)))
     started = time.monotonic() - run["seconds"]
 
     def seconds() -> float:
         return time.monotonic() - started
 
     def progress() -> float:
-        spent = (
-            run["seconds"] / (60 * minutes) if minutes else run["step"] / math.ceil(round(epochs * per_epoch, 6) or 1)
-        )
-        return min(spent, 1)
+        return min(run["seconds"] / (60 * minutes) if minutes else run["step"] / last_step, 1)
 
     total, count, report_at = torch.zeros((), device=batches.device), 0, seconds() + pause(0, 0)
     while progress() < 1:

@@ -232,6 +232,9 @@ def test_the_label_is_the_subfolder_however_deep_the_picture(tmp_path, wrapper):
         (tmp_path / wrapper / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(tmp_path / wrapper / name)
     assert hptools.SSIMGallery.from_folder(tmp_path).labels.tolist() == ["left", "left", "right"]
+    Image.fromarray(image).save(tmp_path / wrapper / "loose.png")
+    with pytest.raises(hptools.InputError, match=r"loose\.png has no label"):
+        hptools.SSIMGallery.from_folder(tmp_path)
 
 
 def test_channels_first():

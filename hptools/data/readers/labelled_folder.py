@@ -47,13 +47,14 @@ def _labelled_files(source: Source) -> tuple[list[str], list[Any], list[Any]]:
 def _by_subfolder(source: Source) -> tuple[list[str], list[str]]:
     """The label is the first folder in which the pictures' paths differ: an archive often wraps them all in one."""
     files = [name for name in source.names if Path(name).suffix.casefold() in PHOTO_SUFFIXES]
-    if loose := [name for name in files if "/" not in name]:
-        raise InputError(f"{loose[0]} has no label: add a poses.csv, or a subfolder for each pose")
     if others := sorted(set(source.names) - set(files)):
         log.warning("Passed over, as not pictures: %s.", some_of(others))
     folders = [name.split("/")[:-1] for name in files]
-    shared = sum(1 for _ in itertools.takewhile(lambda level: len(set(level)) == 1, zip(*folders, strict=False)))
-    depth = min(shared, min(map(len, folders), default=1) - 1)
+    depth = sum(1 for _ in itertools.takewhile(lambda level: len(set(level)) == 1, zip(*folders, strict=False)))
+    if depth and all(len(parts) == depth for parts in folders):  # a lone label
+        depth -= 1
+    if loose := [name for name, parts in zip(files, folders, strict=True) if len(parts) == depth]:
+        raise InputError(f"{loose[0]} has no label: add a poses.csv, or a subfolder for each pose")
     return files, [parts[depth] for parts in folders]
 
 
