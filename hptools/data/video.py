@@ -165,7 +165,7 @@ def video_writer(path: Path) -> Iterator[Callable[[float, Image.Image], None]]:
         def write(time: float, image: Image.Image) -> None:
             nonlocal last
             if last < 0:  # H.264 needs even sides
-                stream.width, stream.height = (side + side % 2 for side in image.size)
+                stream.codec_context.width, stream.codec_context.height = (side + side % 2 for side in image.size)
             frame = av.VideoFrame.from_image(image)
             frame.time_base = _TICK
             frame.pts = last = max(last + 1, round(time / _TICK))

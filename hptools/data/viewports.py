@@ -29,7 +29,8 @@ def pixel_centres(size: int, device: torch.device) -> Tensor:
 def viewport_pixels(viewports: Tensor, size: int) -> Tensor:
     """Give the (B, size, size, 2) places in the image of the viewports' pixels."""
     axis = pixel_centres(size, viewports.device)
-    pixels = torch.stack([axis.repeat(size), axis.repeat_interleave(size), axis.new_ones(size * size)])
+    y, x = torch.meshgrid(axis, axis, indexing="ij")
+    pixels = torch.stack([x, y, torch.ones_like(x)]).flatten(1)
     return (viewports[:, :2] @ pixels).mT.reshape(-1, size, size, 2)
 
 
