@@ -10,10 +10,9 @@ from os import PathLike
 from typing import Any, BinaryIO
 
 import numpy as np
-import pillow_heif
 from PIL import ExifTags, Image, ImageOps
 
-from hptools.errors import InputError
+from hptools.errors import InputError, MissingExtra, needs_lab
 
 Picture = str | PathLike[str] | Image.Image | np.ndarray
 Upright = Image.Image | np.ndarray  # RGB, and as a viewer would show it
@@ -25,6 +24,9 @@ PHOTO_SUFFIXES = _RAW_SUFFIXES | frozenset(
 )  # fmt: skip
 _SEQUENCE_FORMATS = ("AVIF", "GIF", "PNG", "TIFF", "WEBP")  # a JPEG's or HEIC's further pictures only serve the first
 _NEW_SUBFILE_TYPE = 254  # the TIFF tag that marks a page as a preview or a mask
+_UNREADABLE = (
+    OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, MissingExtra, Image.DecompressionBombError
+)  # fmt: skip
 
 log = logging.getLogger("hptools")
 
@@ -77,15 +79,26 @@ def _opened(name: str | PathLike[str], content: BinaryIO | None = None) -> Itera
         if os.path.splitext(name)[1].casefold() in _RAW_SUFFIXES:  # Pillow would give the thumbnail, if anything
             raise ValueError("it is a camera's raw file. Export it as JPEG or TIFF")
         with content or open(os.path.expanduser(name), "rb") as file:
-            # Not by registering an opener, which would change Pillow for the whole process.
-            is_heif = pillow_heif.get_file_mimetype(file).startswith("image/hei")
-            image = pillow_heif.HeifImageFile(file) if is_heif else Image.open(file)
+            image = _open_heif(file) if file.seekable() and _is_heif(file) else Image.open(file)
             if image.width * image.height > 2 * (Image.MAX_IMAGE_PIXELS or math.inf):  # as `Image.open` has it
                 raise ValueError(f"its size of {image.width}×{image.height} pixels exceeds limit")
             yield image
-    except (OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
+    except _UNREADABLE as error:
         reason = "its format is unknown" if isinstance(error, Image.UnidentifiedImageError) else error
         raise InputError(f"{name} cannot be read as an image: {reason}") from error
+
+
+def _is_heif(file: BinaryIO) -> bool:
+    start = file.read(12)
+    file.seek(0)
+    return start[4:].startswith((b"ftyphe", b"ftypmif1", b"ftypmsf1"))
+
+
+def _open_heif(file: BinaryIO) -> Image.Image:
+    """Not by registering an opener, which would change Pillow for the whole process."""
+    with needs_lab("HEIC"):
+        from pillow_heif import HeifImageFile
+    return HeifImageFile(file)
 
 
 def _pages(image: Image.Image) -> Iterator[int]:

@@ -25,7 +25,7 @@ ONLY_THE_BASE_INSTALL = """
 import sys
 class Absent:
     def find_spec(name, *_):
-        if name in "torch scipy pandas numba safetensors filelock pooch platformdirs matplotlib bs4".split():
+        if name in "torch scipy pandas numba safetensors filelock pooch platformdirs matplotlib pillow_heif".split():
             raise ModuleNotFoundError(name=name)
 sys.meta_path.insert(0, Absent)
 """
@@ -55,6 +55,8 @@ poses = hptools.PoseEstimator().predict(photo, box)
 print(poses.angles[0, 1], hptools.maev(poses.rotations, hptools.euler_to_matrix(poses.angles))[0])
 assert hptools.cli.main(["predict", photo, "--out", out, "--draw", out + "s", "--box", *map(str, box)]) == 0
 assert hptools.cli.main(["predict", photo, "--out", out]) == hptools.cli.main(["run"]) == 1
+open(out + ".heic", "wb").write(b"\\0\\0\\0\\x18ftypheic")
+assert hptools.cli.main(["predict", out + ".heic", "--out", out, "--box", *map(str, box)]) == 1
 try:
     hptools.train
 except ImportError as error:
@@ -63,7 +65,7 @@ except ImportError as error:
     done = python(ONLY_THE_BASE_INSTALL + code, tmp_path / "a.png", tmp_path / "out")
     yaw = estimator.predict(portraits[0], (45, 45, 115, 120)).angles[0, 1]
     assert list(map(float, done.stdout.split()[:2])) == pytest.approx([yaw, 0], abs=1e-6)
-    assert done.stderr.count("Install hptools[lab]") == 3
+    assert done.stderr.count("Install hptools[lab]") == 4
 
 
 def test_training_loads_no_heavy_extras():

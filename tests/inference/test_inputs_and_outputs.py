@@ -104,3 +104,6 @@ def test_standard_output_gets_the_table_alone(album):
     assert main(["predict", "album", *BOX]) == 0
     piped = subprocess.check_output([*command, "--out", "/dev/fd/1"])
     assert piped == Path("redirected.csv").read_bytes() == Path("poses.csv").read_bytes()
+    command[command.index("album")] = "/dev/fd/0"
+    from_a_pipe = subprocess.check_output([*command, "--out", "/dev/fd/1"], input=(album / "a.jpg").read_bytes())
+    assert from_a_pipe.splitlines()[1] == piped.splitlines()[1].replace(b"album/a.jpg", b"/dev/fd/0")
