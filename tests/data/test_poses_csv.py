@@ -181,3 +181,8 @@ def test_landmarks_from_zero_and_hidden_ones(folder):
 def test_landmarks_that_are_no_pixels(folder, cells, message):
     with pytest.raises(hptools.InputError, match=message):
         with_landmarks(folder, "x1,y1,x2,y2", cells)
+
+
+def test_a_split_in_a_column_with_no_name(folder):
+    rewrite(folder, ("person", ",camera"), ("anna", "train,1"), ("bob", "test,1"))
+    assert hptools.prepare(folder).splits.tolist() == ["train", "train", "test", "test"]

@@ -37,7 +37,7 @@ def read_poses_csv(source: Source, name: str) -> Labels:
         faces.append(replace(face, split=SPLITS[fold(row[split])]) if split else face)
 
     notes = []
-    if unused := [column for column in table.header if column and column not in (*used, split)]:
+    if unused := [column for column in table.header if column not in (*used, split)]:
         apart = "" if person else " With no column person, splits keep only photos apart."
         notes.append(f"Columns of {name} that were not used: {', '.join(unused)}.{apart}")
     if box and box.form != "corners":

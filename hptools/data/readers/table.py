@@ -33,9 +33,10 @@ class Table:
         lines = io.StringIO(text, newline=None).readlines()
         start, separator = _find_header(lines, list(expected))
         cells = next(csv.reader(lines[start - 1 : start], delimiter=separator, skipinitialspace=True), [])
-        self.name, self.header_place, self.header = name, f"{name}, row {start}", [cell.strip() for cell in cells]
-        while self.header and not self.header[-1]:
-            self.header.pop()
+        while cells and not cells[-1].strip():
+            cells.pop()
+        self.name, self.header_place = name, f"{name}, row {start}"
+        self.header = [cell.strip() or f"column {number}" for number, cell in enumerate(cells, 1)]
         self.rows = dict(self._rows(lines, start, separator))  # by their place, for error messages
         self._decimal_marks: set[str] = set()
 
