@@ -136,7 +136,10 @@ def _stamps_in_order(frames: Iterator["av.VideoFrame"], ahead: int) -> Iterator[
 
 def _as_displayed(pixels: np.ndarray, frame: "av.VideoFrame") -> np.ndarray:
     """The display matrix takes (x, y) to (a·x + c·y, b·x + d·y): quarter turns, with or without a mirror."""
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+    from av.sidedata.sidedata import SideDataContainer
+
+    # Up to PyAV 18.0, `frame.side_data` makes a cycle, which keeps every frame until a full collection.
+    if (matrix := SideDataContainer(frame).get("DISPLAYMATRIX")) is None:  # type: ignore[call-arg]
         return pixels
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5]
     if abs(b) > abs(a):

@@ -1,5 +1,6 @@
 """Videos as cameras, editors and broken copies leave them."""
 
+import gc
 import itertools
 from fractions import Fraction
 
@@ -119,3 +120,16 @@ def test_b_frames_that_were_copied_out_of_an_avi(tmp_path):
             packet.stream = stream
             mkv.mux(packet)
     assert_allclose(times_of(tmp_path / "a.mkv"), np.arange(40) / 25, atol=1e-3)
+
+
+def test_frames_are_freed_without_the_collector(tmp_path):
+    def alive():
+        return sum(type(one) is av.VideoFrame for one in gc.get_objects())
+
+    path = write(tmp_path / "a.mp4", prepare=lambda stream: stream.set_display_rotation(90))
+    gc.disable()
+    try:
+        before = alive()
+        assert len(times_of(path)) == 40 and alive() - before < 5
+    finally:
+        gc.enable()
