@@ -127,9 +127,8 @@ class SSIMGallery:
             )
         images = _off_device(images)
         single = isinstance(images, np.ndarray) and images.ndim - is_colour(images) < 3
-        images = (
-            [images] if single or isinstance(images, str | PathLike) or not isinstance(images, Iterable) else images
-        )
+        if single or isinstance(images, str | PathLike) or not isinstance(images, Iterable):
+            images = [images]
         if boxes is not None:
             boxes = np.array(boxes, float)
             if self.crop is None or boxes.size % 4 or boxes.size != 4 * length_hint(images, boxes.size // 4):
@@ -151,12 +150,10 @@ class SSIMGallery:
             # A copy, because a camera may fill one array again and again.
             return image.copy() if plain else np.asarray(self._picture(image).convert("L"))
         picture = self._picture(image)
-        if (
-            box is None
-            and (box := next(iter(default_finder().find(picture, max(picture.size) / _DETAIL)), None)) is None
-        ):
+        found = default_finder().find(picture, max(picture.size) / _DETAIL) if box is None else [box]
+        if not len(found):
             raise InputError("no face was found")
-        return CropRule(self.crop.size, self.crop.margin).cut(picture, box, ring=False)[0]
+        return CropRule(self.crop.size, self.crop.margin).cut(picture, found[0], ring=False)[0]
 
     def _picture(self, image: Any) -> Image.Image:
         if isinstance(image, str | PathLike | Image.Image):
