@@ -30,7 +30,7 @@ def ablation_recipes(recipe: Recipe = _NARROW) -> dict[str, Recipe]:
     """Give each variant's recipe. All are scored on one look, with no mirror image."""
 
     def changed(alpha: float = recipe.alpha, **network: Any) -> Recipe:
-        return replace(recipe, alpha=alpha, network=recipe.network | dict(mirror=False) | network)
+        return replace(recipe, alpha=alpha, network=recipe.network | dict(mirror=False, second_look=False) | network)
 
     def with_parts(attention: bool, orthogonality: bool, capsules: bool) -> Recipe:
         kind = "convolution" if attention else "none"

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d
 
 from hptools.arrays import unchecked
+from hptools.data.viewports import cut_viewports, make_viewports, viewport_turns
 from hptools.errors import InputError
 from hptools.losses import trinet_loss
 from hptools.model.backbones import Backbone, build_backbone
@@ -16,6 +17,7 @@ from hptools.model.outside_backbones import OUTSIDE_NAME, OutsideBackbone
 from hptools.rotations import flip_rotation
 
 Maps = Callable[[Tensor], list[Tensor]]  # a backbone
+_NEARER = 0.9  # the side of the second look, in sides of the first
 
 
 class Batch(NamedTuple):
@@ -38,6 +40,7 @@ class PoseNetwork(nn.Module):
     shape; "resnet50"; or "timm/NAME" or "torchvision/NAME", which may be `pretrained`, and may need the `image_size`.
     Each map is pooled to `grid`×`grid` and projected to `map_channels`.
     With `mirror`, the answer in `eval()` mode is the mean of those for the image and for its mirror image.
+    With `second_look`, it is also averaged with that for a view that is a little nearer and more upright.
     A kind of network supplies `vectors` and `loss`, and `answer` if it says more than a matrix.
     """
 
@@ -52,6 +55,7 @@ class PoseNetwork(nn.Module):
         map_channels: int | None = None,
         pretrained: bool = False,
         image_size: int | None = None,
+        second_look: bool = False,
     ) -> None:
         super().__init__()
         small = backbone == "small"
@@ -60,7 +64,7 @@ class PoseNetwork(nn.Module):
         self.channels = 3 if colour or not small else 1
         self.settings: dict[str, Any] = dict(  # all that a checkpoint needs to build this network again
             backbone=backbone, colour=colour, mirror=mirror, widths=list(widths), depths=list(depths),
-            grid=self.grid, map_channels=self.map_channels,
+            grid=self.grid, map_channels=self.map_channels, second_look=second_look,
         )  # fmt: skip
         self.backbone: Backbone | OutsideBackbone
         if OUTSIDE_NAME.fullmatch(backbone):
@@ -81,7 +85,12 @@ class PoseNetwork(nn.Module):
 
     def answer(self, images: Tensor) -> dict[str, Tensor]:
         """Give all that the network says, by name. Each becomes an output of its ONNX form."""
-        return {"matrix": self.look(images)[0]}
+        matrices = self.look(images)[0]
+        if self.settings["second_look"] and not self.training:
+            viewports = _nearer_and_more_upright(matrices)
+            again = self.look(cut_viewports(images, viewports, images.shape[-1]))[0]
+            matrices = (matrices + viewport_turns(viewports) @ again) / 2
+        return {"matrix": matrices}
 
     def forward(self, images: Tensor) -> Tensor:
         return self.answer(images)["matrix"]
@@ -110,3 +119,10 @@ class PoseNetwork(nn.Module):
         pooled = [adaptive_avg_pool2d(stage, self.grid).flatten(2).mT for stage in stages]
         # A dense layer on each position's channels is the paper's 1×1 convolution.
         return torch.stack([project(stage) for project, stage in zip(self.projections, pooled, strict=True)], 1)
+
+
+def _nearer_and_more_upright(matrices: Tensor) -> Tensor:
+    """Give viewports that turn by half the sine of each roll: never much further than augmentation has turned."""
+    turns = (matrices[:, 1, :1] - matrices[:, 0, 1:2]) / 4  # radians
+    across = _NEARER * torch.cat([turns.cos(), turns.sin()], 1)
+    return make_viewports(across, torch.zeros_like(across))

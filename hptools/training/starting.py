@@ -56,8 +56,10 @@ def new_run(
 
 
 def _new_network(faces: FaceSet, recipe: Recipe, seed: int) -> PoseNetwork:
-    # Only a network that has learnt from mirror images can be asked about one.
-    network = dict(colour=faces.rule.colour, mirror=recipe.augmentation.flip > 0, image_size=faces.rule.size)
+    # Only a network that has learnt from mirrored, or turned and zoomed, images can be asked about one.
+    seen = recipe.augmentation
+    looks = dict(mirror=seen.flip > 0, second_look=seen.turn >= 25 and seen.zoom >= 0.1 and not recipe.align)
+    network = dict(colour=faces.rule.colour, image_size=faces.rule.size) | looks
     network = network | recipe.network | dict(align=recipe.align, landmarks=faces.landmarks.shape[1])
     if recipe.align:
         network |= dict(any_roll=recipe.any_roll > 0)

@@ -1,4 +1,5 @@
 import itertools
+import math
 
 import pytest
 import torch
@@ -64,6 +65,25 @@ def test_the_mirror_switch_makes_answers_symmetric(images):
     for mirror in (True, False):
         model = hptools.TriNet(mirror=mirror).eval()
         assert torch.allclose(model(images.flip(-1)), hptools.flip_rotation(model(images)), atol=1e-5) == mirror
+
+
+def test_the_second_look_is_nearer_and_more_upright_and_is_turned_back():
+    ramp = torch.linspace(0, 255, 64)
+    image = (math.cos(0.5) * ramp + math.sin(0.5) * ramp[:, None])[None, None]  # grows along a roll of 0.5 radians
+    slopes = []
+
+    class Slope(hptools.TriNet):
+        def look(self, images):
+            slopes.append(images[0, 0, [32, 33], [33, 32]] - images[0, 0, 32, 32])
+            return hptools.euler_to_matrix(torch.tensor([[0, 0, math.degrees(math.atan2(*slopes[-1].flip(0)))]])), []
+
+    answer = Slope(second_look=True).eval()(image)
+    assert torch.allclose(answer, hptools.euler_to_matrix(torch.tensor([0, 0, math.degrees(0.5)])), atol=1e-4)
+    first, (across, down) = slopes
+    assert math.atan2(down, across) == pytest.approx(0.5 - math.sin(0.5) / 2, abs=1e-3)
+    assert math.hypot(down, across) / first.norm() == pytest.approx(0.9, abs=1e-3)
+    Slope(second_look=True).train()(image)
+    assert len(slopes) == 3
 
 
 def test_bad_settings_are_named():

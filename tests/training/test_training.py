@@ -7,6 +7,7 @@ from dataclasses import replace
 from unittest import mock
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
@@ -91,6 +92,17 @@ def test_mirror_images_are_asked_about_only_if_learnt(run, tmp_path):
     assert not run(tmp_path, replace(QUICK, augmentation=hptools.Augmentation(flip=0)), epochs=1).model.settings[
         "mirror"
     ]
+
+
+@pytest.mark.parametrize("turn", [0, 28])
+def test_turned_views_are_asked_about_only_if_learnt(run, heads, tmp_path, turn):
+    run(tmp_path, replace(QUICK, augmentation=hptools.Augmentation(turn=turn)), epochs=1)
+    saved = hptools.Checkpoint.load(tmp_path / "model.safetensors")
+    assert saved.model.settings["second_look"] == bool(turn)
+    session = onnxruntime.InferenceSession(hptools.export_onnx(saved, tmp_path / "model.onnx"))
+    images = np.array(heads.images(slice(3)))
+    expected = saved.model.eval()(torch.from_numpy(images)).detach()
+    assert np.allclose(session.run(["matrix"], {"crop": images})[0], expected, atol=1e-4)
 
 
 def test_a_budget_in_minutes(run, tmp_path, monkeypatch):
