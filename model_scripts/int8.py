@@ -20,14 +20,15 @@ class Examples(CalibrationDataReader):
 def backbone_nodes(graph: onnx.GraphProto, last: int) -> list[str]:
     """Name the convolutions and what joins them, but none that gives a few numbers as the answer.
 
+    A stem, which has one channel to read, is faster in float32.
     A `last` above 0 leaves out all before the last so many convolutions.
     """
-    channels = {weight.name: weight.dims[0] for weight in graph.initializer if weight.dims}
+    channels = {weight.name: weight.dims[:2] for weight in graph.initializer}
     names, maps = [], set()
     start = [place for place, node in enumerate(graph.node) if node.op_type == "Conv"][-last]
     for node in graph.node[start:]:
         joins = node.op_type in ("Add", "Relu", "Resize") and node.input[0] in maps
-        if joins or (node.op_type == "Conv" and channels[node.input[1]] >= 16):
+        if joins or (node.op_type == "Conv" and min(channels[node.input[1]]) >= 16):
             names.append(node.name)
             maps.update(node.output)
     return names

@@ -79,7 +79,7 @@ if __name__ == "__main__":
     checkpoint = hptools.Checkpoint.load(checkpoint.save(given.into / SHIPPED_MODEL.name, keep_older=False))
 
     crops, halved = [trials[number].images for number in range(6)], replace(faces.rule, size=faces.rule.size // 2)
-    # Its stem and aligner stay in float32: in int8 the aligner moves the poses by half a degree, at random.
+    # Its aligner stays in float32: in int8 it moves the poses by half a degree, at random.
     of_trinet = sum(isinstance(part, torch.nn.Conv2d) for part in model.backbone.stages.modules())
     write_int8(onnx_graph(checkpoint), map(as_bytes, crops), given.into / SHIPPED_ONNX.name, of_trinet)
     graph = face_graph(checkpoint.model.get_submodule("aligner"), second_look, halved)

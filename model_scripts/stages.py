@@ -21,7 +21,7 @@ from hptools.training.loop import fit
 from hptools.training.optimizers import flatten_state, make_optimizers, restore_state
 
 ALIGNED = hptools.RECIPES["aligned"]
-_OPTIMIZER, _LATE = "optimizer/", 0.65
+_OPTIMIZER = "optimizer/"
 
 
 def stage_parser(description: str | None, minutes: float) -> argparse.ArgumentParser:
@@ -69,7 +69,8 @@ def read_stage(path: Path) -> tuple[dict[str, Tensor], dict[str, Tensor], dict[s
 
 
 def take_weights(model: Any, path: Path) -> None:
-    own, older = model.state_dict(), safetensors.torch.load_file(path)
+    own = model.state_dict()
+    older = {name.removeprefix("model/"): value for name, value in safetensors.torch.load_file(path).items()}
     fitting = {name: older[name] for name in own if name in older and older[name].shape == own[name].shape}
     if not fitting:
         raise SystemExit(f"no weight of {path} fits this stage")
@@ -83,9 +84,7 @@ def run_stage(
     recipe: hptools.Recipe,
     given: argparse.Namespace,
     validate: Callable[[], dict] = dict,
-    late_recipe: hptools.Recipe | None = None,
 ) -> None:
-    """The batches follow `late_recipe` for the last part of the run."""
     if given.start_from:
         take_weights(model, given.start_from)
     recipe = replace(recipe, learning_rate=given.rates * recipe.learning_rate, muon_rate=given.rates * recipe.muon_rate)
@@ -102,8 +101,6 @@ def run_stage(
         restore_state(optimizers, state)
     loss = recipe.loss_settings()._replace(run_backbone=backbone_runner(given.bfloat16, given.compiled))
     for report in fit(model.train(), run, batches, optimizers, recipe, loss):
-        if late_recipe and report["progress"] > _LATE:
-            batches.recipe = late_recipe
         with torch.no_grad():
             model.eval()
             run["history"].append(report := report | validate())

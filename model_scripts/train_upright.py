@@ -11,11 +11,14 @@ from hptools.model.aligned_trinet import AlignedTriNet
 from hptools.training.aligned_batches import UprightBatches
 from hptools.training.devices import choose_device
 
-RECIPE = replace(ALIGNED, batch_size=128, muon_rate=0.014, muon_decay=0.03, turn_weight=2, landmark_weight=8)
+# Gentler than the recipe's: this network starts from a trained one, and its aligner leaves little to put right.
 GENTLE = hptools.Augmentation(
-    turn=13, zoom=0.12, shift=0.06, no_context=0.15, peaked=True, clutter=0.3, blur=0.1, shade=0.25, cover=0.05,
-    blot=0.15, dark=0.03,
+    turn=15, zoom=0.14, shift=0.07, no_context=0.15, peaked=True, clutter=0.3, blur=0.1, shade=0.25, cover=0.05,
+    blot=0.12, dark=0.03,
 )  # fmt: skip
+RECIPE = replace(
+    ALIGNED, augmentation=GENTLE, batch_size=128, muon_rate=0.014, muon_decay=0.03, turn_weight=2, landmark_weight=8
+)
 UNCHANGED = hptools.Augmentation(flip=0, turn=0, zoom=0, shift=0, gamma=0, no_context=0)
 
 
@@ -32,11 +35,10 @@ def validator(model: AlignedTriNet, faces: hptools.FaceSet, device: torch.device
 
 
 if __name__ == "__main__":
-    parser = stage_parser(__doc__, minutes=100)
+    parser = stage_parser(__doc__, minutes=45)
     add_faces(parser)
     given = parser.parse_args()
     device, (faces, validation) = choose_device(), read_faces(given.datasets)
     model = new_network(faces)
     del model.aligner, model.doubt
-    batches, gentle = UprightBatches(faces, RECIPE, 0, device), replace(RECIPE, augmentation=GENTLE)
-    run_stage(model, batches, RECIPE, given, validator(model, validation, device), gentle)
+    run_stage(model, UprightBatches(faces, RECIPE, 0, device), RECIPE, given, validator(model, validation, device))

@@ -13,10 +13,10 @@ from hptools.pictures import Upright, cut_region, image_size
 from hptools.runtime import FaceNetwork, Network
 
 # All are log odds, chosen on validation photos.
-_WORTH_A_LOOK = -0.7  # the detector's
+_WORTH_A_LOOK = -0.9  # the detector's
 _ALIGNERS_SAY = 0.25  # the weight of the aligner's odds beside the detector's
 _POSES_SAY, _MOST_POSE_ODDS = 0.15, 5  # the same for the pose network's, and the most that counts of them
-_SURE, _DOUBTFUL = 0.85, 0.0  # of the sum; the first lets through 5 false faces in 100 validation photos
+_SURE, _DOUBTFUL = 0.88, 0.0  # of the sum; the first lets through 5 false faces in 100 validation photos
 _STILL_THERE = 1  # the aligner's alone, where there was a face a moment ago
 # A box from the forehead to the chin, in half sides of the aligner's viewport. Stored galleries rely on this shape.
 _HALF_WIDTH, _HALF_HEIGHT, _RAISED = 0.81, 1.07, 0.25

@@ -134,7 +134,7 @@ RECIPES = {
     ),
     "aligned": Recipe(  # the shipped model's
         network=dict(
-            widths=(32, 48, 96, 128), depths=(1, 3, 2), view_size=48, grid=3,
+            widths=(32, 48, 96, 128), depths=(1, 3, 2), view_size=64, grid=4,
             aligner_widths=(16, 32, 96, 96), glances=3, doubts=True,
         ),
         crop=CropRule(size=96, margin=0.2),
