@@ -14,6 +14,8 @@ from hptools.mean_face import head_positions
 from hptools.pictures import Upright, image_size
 from hptools.rotations import in_plane_turn, turn_rotation
 
+_GUESS = 120  # degrees of uncertainty: such a pose is no guide to framing or turning a face
+
 
 class Faces(NamedTuple):
     """One row for each face. They may be in several pictures of one size."""
@@ -34,9 +36,10 @@ def measure(network: PoseGraph, shipped: PoseGraph, faces: Faces, camera: Camera
     matrix = camera.matrix(image_size(pictures[0])) if camera and pictures else None
     said = known = _look(network if scored and not camera else shipped, pictures, boxes, matrix)
     if network is not shipped and (camera or not scored):
-        reframed = detected and network.framing
-        own_boxes = framed(network.framing, known["rotation"], known["landmarks"]) if reframed else boxes
-        quarters = _quarter_turns(known["rotation"]) if detected and not scored else None
+        own_boxes, guides = boxes, known["uncertainty"] < _GUESS
+        if detected and network.framing:
+            own_boxes = np.where(guides, framed(network.framing, known["rotation"], known["landmarks"]), boxes)
+        quarters = guides[:, 0] * _quarter_turns(known["rotation"]) if detected and not scored else None
         said = _look(network, pictures, own_boxes, matrix, quarters)
     in_camera, positions = without_camera(len(boxes))
     if matrix is not None:
