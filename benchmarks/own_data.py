@@ -4,6 +4,7 @@ import argparse
 import logging
 import tempfile
 import time
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -38,26 +39,40 @@ def show(title: str, models: dict[str, Any], faces: Any) -> None:
     print(f"{title}\n{table.round(2).to_string()}\n", flush=True)
 
 
-def fine_tuning(dataset: str, count: int, other: str) -> None:
-    """A third of the people are for the test alone. The uncertainty is set on some of the others."""
-    seen, held_out = hptools.folds(hptools.prepare_for_training(dataset, hptools.RECIPES["small"].crop))[0]
-    seen = seen[np.random.default_rng(0).permutation(len(seen))[:count]]
-    tuned = trained("fine-tuned", seen, start_from="shipped")
-    models = {"fine-tuned": tuned, "shipped": None, "random start": trained("random start", seen, minutes=2)}
-    show(f"{len(set(held_out.people))} other people of {held_out.name}", models, held_out)
-    show(f"What it forgets: {other}", {"shipped": None, "fine-tuned": tuned}, other)
-    estimator, doubts = hptools.PoseEstimator(tuned), []
+def fine_tuning(dataset: str, count: int, other: str, fold_count: int) -> None:
+    """Each fold keeps a third of the people for its test. The uncertainty is set on some of the others."""
+    faces = hptools.prepare_for_training(dataset, hptools.RECIPES["small"].crop)
+    results, doubts = defaultdict[str, list[hptools.Evaluation]](list), []
+    for seen, held_out in hptools.folds(faces)[:fold_count]:
+        seen = seen[np.random.default_rng(0).permutation(len(seen))[:count]]
+        tuned = trained("fine-tuned", seen, start_from="shipped")
+        models = {"fine-tuned": tuned, "shipped": None, "random start": trained("random start", seen, minutes=2)}
+        for name, model in models.items():
+            results[name].append(hptools.evaluate(model, held_out))
+        doubts.append(doubts_of(tuned, held_out))
+    table = hptools.compare_evaluations({name: pooled(parts, faces) for name, parts in results.items()})
+    print(f"Held-out people of {faces.name}, in {fold_count} of 3 folds\n{table.round(2).to_string()}\n")
+    print(f"{pd.concat(doubts).mean().round(3).to_string()}\n")
+    show(f"What the last one forgets: {other}", {"shipped": None, "fine-tuned": tuned}, other)
+
+
+def pooled(parts: list[hptools.Evaluation], faces: hptools.FaceSet) -> hptools.Evaluation:
+    places = {file: place for place, file in enumerate(faces.files)}
+    scored = faces[np.array([places[file] for part in parts for file in part.faces.files])]
+    return hptools.Evaluation(scored, np.concatenate([part.predicted for part in parts]), beyond_limit=0)
+
+
+def doubts_of(checkpoint: hptools.Checkpoint, faces: hptools.FaceSet) -> pd.DataFrame:
+    estimator, doubts = hptools.PoseEstimator(checkpoint), []
 
     def noting_doubts(picture: np.ndarray, box: np.ndarray) -> hptools.Poses:
         poses = estimator.predict(picture, box)
         doubts.append((poses.uncertainty[0], poses.scores[0]))
         return poses
 
-    errors = hptools.evaluate(noting_doubts, held_out).errors["geodesic"]
+    errors = hptools.evaluate(noting_doubts, faces).errors["geodesic"]
     uncertainty, scores = np.transpose(doubts)
-    print(
-        pd.Series({"within its uncertainty": (errors <= uncertainty).mean(), "score over 0.5": (scores > 0.5).mean()})
-    )
+    return pd.DataFrame({"within its uncertainty": errors <= uncertainty, "score over 0.5": scores > 0.5})
 
 
 def backbones(dataset: str, minutes: float, other: str) -> None:
@@ -92,6 +107,7 @@ if __name__ == "__main__":
     parser.add_argument("job", choices=["fine-tuning", "backbones", "framing"])
     parser.add_argument("dataset", help="or for framing, a checkpoint")
     parser.add_argument("--faces", type=int, default=600, help="to fine-tune and validate on")
+    parser.add_argument("--folds", type=int, default=3, choices=[1, 2, 3], help="of three, to fine-tune in")
     parser.add_argument("--minutes", type=float, default=2, help="for each backbone")
     parser.add_argument("--test", default="aflw2000")
     given = parser.parse_args()
@@ -100,4 +116,4 @@ if __name__ == "__main__":
     elif given.job == "framing":
         framing(given.dataset, given.test)
     else:
-        fine_tuning(given.dataset, given.faces, given.test)
+        fine_tuning(given.dataset, given.faces, given.test, given.folds)
