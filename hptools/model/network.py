@@ -1,8 +1,9 @@
 """What all pose networks share: a backbone whose maps come in one shape, and the way they are asked and trained."""
 
+import copy
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -94,6 +95,12 @@ class PoseNetwork(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.answer(images)["matrix"]
+
+    def with_one_look(self) -> Self:
+        """Give a network that shares these weights, and takes neither the mirror image nor the second look."""
+        hasty = copy.copy(self)
+        hasty.settings = self.settings | dict(mirror=False, second_look=False)
+        return hasty
 
     def look(self, images: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Give the matrices, and the backbone's maps of the images as they are."""

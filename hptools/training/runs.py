@@ -105,7 +105,8 @@ def train(
             for report in fit(model, state.run, batches, optimizers, recipe, loss):
                 if not (math.isfinite(report["loss"]) and all(w.isfinite().all() for w in model.state_dict().values())):
                     raise InputError(f"training diverged by step {report['step']}: lower the learning rate")
-                error = maev(predict_rotations(model, validation), validation.rotations).mean()
+                asked = model if report["progress"] == 1 else model.with_one_look()  # more would eat the budget
+                error = maev(predict_rotations(asked, validation), validation.rotations).mean()
                 state.run["history"].append(report | dict(validation_maev=float(error)))
                 state.optimizer_state = flatten_state(optimizers)
                 state.save(folder / _UNFINISHED, keep_older=False)

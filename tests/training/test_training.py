@@ -18,7 +18,7 @@ from hptools.baselines import REPRESENTATIONS
 from hptools.model.backbones import memory_format
 from hptools.model.kinds import build_network
 from hptools.model.network import LossSettings
-from hptools.training import devices, loop, processes
+from hptools.training import devices, loop, processes, runs
 from hptools.training.aligned_batches import AlignedBatches
 from hptools.training.batches import Batches, epoch_order
 from hptools.training.optimizers import make_optimizers
@@ -92,6 +92,19 @@ def test_mirror_images_are_asked_about_only_if_learnt(run, tmp_path):
     assert not run(tmp_path, replace(QUICK, augmentation=hptools.Augmentation(flip=0)), epochs=1).model.settings[
         "mirror"
     ]
+
+
+def test_only_the_last_report_pays_for_every_look(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "pause", lambda *_: 0)
+    looks, predict = [], runs.predict_rotations
+
+    def counted(model, faces):
+        looks.append((1 + model.settings["mirror"]) * (1 + model.settings["second_look"]))
+        return predict(model, faces)
+
+    monkeypatch.setattr(runs, "predict_rotations", counted)
+    reports = len(run(tmp_path, replace(QUICK, augmentation=hptools.Augmentation(turn=28)), epochs=1).run["history"])
+    assert reports > 1 and looks == [1] * (reports - 1) + [4]
 
 
 @pytest.mark.parametrize("turn", [0, 28])
