@@ -16,7 +16,7 @@ from hptools.errors import InputError, MissingExtra, needs_lab
 from hptools.locations import looked_in, user_path
 
 Picture = str | PathLike[str] | Image.Image | np.ndarray
-Upright = Image.Image | np.ndarray  # RGB, and as a viewer would show it
+Upright = Image.Image | np.ndarray  # RGB or a grey PIL image, and as a viewer would show it
 Box = tuple[float, ...]  # x0, y0, x1, y1 in pixels of the upright picture
 _RAW_SUFFIXES = frozenset((".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw"))
 PHOTO_SUFFIXES = _RAW_SUFFIXES | frozenset(
@@ -148,6 +148,10 @@ def checked_boxes(boxes: Any) -> np.ndarray:
 
 def image_size(image: Upright) -> tuple[int, int]:
     return image.size if isinstance(image, Image.Image) else (image.shape[1], image.shape[0])
+
+
+def as_grey(image: Upright) -> Image.Image:
+    return cut_region(image, (0, 0, *image_size(image)), "L")
 
 
 def cut_region(image: Upright, region: tuple[int, int, int, int], mode: str) -> Image.Image:

@@ -9,7 +9,7 @@ from PIL import Image
 from hptools.errors import InputError
 from hptools.finding.proposals import SMALLEST, area, block_for, distinct, overlap, propose
 from hptools.locations import SHIPPED_ALIGNER, SHIPPED_DETECTOR, SHIPPED_ONNX
-from hptools.pictures import Upright, cut_region, image_size
+from hptools.pictures import Upright, as_grey, image_size
 from hptools.runtime import FaceNetwork, Network
 
 # All are log odds, chosen on validation photos.
@@ -49,7 +49,7 @@ class Cascade:
             )
         if min(width, height) < smallest_face / 2:
             return np.empty((0, 4)), np.empty(0)
-        grey = cut_region(image, (0, 0, width, height), "L")
+        grey = as_grey(image)
         squares, odds = self.proposals(grey, smallest_face)
         sought = _plausible(squares, grey, smallest_face)
         boxes, second_odds = self.look(grey, squares[sought])

@@ -25,14 +25,15 @@ from hptools.inference.poses import Poses, VideoFrame
 from hptools.inference.smoothing import smooth
 from hptools.inference.steadying import Steadier
 from hptools.locations import SHIPPED_NAME
-from hptools.pictures import Picture, checked_boxes, image_size, read_upright
+from hptools.pictures import Picture, as_grey, checked_boxes, image_size, read_upright
 
 if TYPE_CHECKING:
     from hptools.model.checkpoint import Checkpoint
 
 SMOOTHING, REMEMBER = 0.08, 60.0  # seconds
 _DETAIL = 64  # faces are sought down to 1/this of the longer side: time grows with its square
-_FRAMES_AT_ONCE = 8  # the pose network takes a third less time for each face in a batch
+_FRAMES_AT_ONCE = 8  # the pose network takes less time for each face in a batch
+_FRAMES_AHEAD = 12  # of each thread, so that none runs dry while another searches a frame or reads a batch
 
 log = logging.getLogger("hptools")
 
@@ -66,6 +67,8 @@ class PoseEstimator:
     def predict(self, image: Picture, boxes: ArrayLike | None = None, camera: Camera | None = None) -> Poses:
         """Give the pose in each of (N, 4) boxes, or one (4,), of the upright picture. None: the finder finds them."""
         picture, detected = read_upright(image), boxes is None and self._finder is None
+        if detected and not self.crop.colour:
+            picture = as_grey(picture)  # once, for the search and for every crop
         if boxes is None:
             boxes = self.finder.find(picture, self._smallest_face(max(image_size(picture))))
             if not len(boxes):
@@ -89,7 +92,7 @@ class PoseEstimator:
         elif self.threads == 1:
             seen = follow(read_video(video))
         else:  # decoding, following and reading the poses take about as long as each other
-            seen = read_ahead(follow(read_ahead(read_video(video))))
+            seen = read_ahead(follow(read_ahead(read_video(video), _FRAMES_AHEAD)), _FRAMES_AHEAD)
         frames = through(functools.partial(self._frames, camera=camera), seen)
         return through(functools.partial(smooth, seconds=smoothing), frames)
 
