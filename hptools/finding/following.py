@@ -18,6 +18,7 @@ from hptools.pictures import image_size
 
 HELD_FRAMES = 20  # of a file
 _SEARCH_SECONDS, _SEARCH_FRAMES = 0.6, 20  # between searches, whichever is first
+_STRIP, _STRIP_STARTS = 0.4, (0, 0.3, 0.6)  # shares of the frame's longer side
 _CUT = 0.3  # the share of a frame that changes at once
 _NEAR = 2  # box sides
 _SAME_FACE = 0.6  # the overlap of two boxes
@@ -59,10 +60,14 @@ class Tracker:
     """Takes frames one by one. `smallest_face` takes a frame's longer side to the size of the smallest face sought.
 
     A face that is out of sight keeps its number for `remember` seconds.
+    `in_strips` spreads each routine search over three frames while a face is followed, so that none waits long.
     """
 
-    def __init__(self, finder: FaceFinder, smallest_face: Callable[[int], float], remember: float) -> None:
+    def __init__(
+        self, finder: FaceFinder, smallest_face: Callable[[int], float], remember: float, in_strips: bool = False
+    ) -> None:
         self.finder, self.smallest_face, self.remember = finder, smallest_face, remember
+        self.in_strips, self.strip_starts = in_strips, itertools.cycle(_STRIP_STARTS)
         self.held: deque[Sighting] = deque()
         self.last: Sighting | None = None
         self.tracks: dict[int, _Track] = {}
@@ -93,9 +98,11 @@ class Tracker:
         sudden = self._sudden_change(before, small)
         self.unsearched += 1
         self._follow(before, now)
-        due = now.time - self.searched_at >= _SEARCH_SECONDS or self.unsearched >= _SEARCH_FRAMES
-        if sudden or due or len(now.boxes) < len(before.boxes):
+        waited = max((now.time - self.searched_at) / _SEARCH_SECONDS, self.unsearched / _SEARCH_FRAMES)
+        if sudden or waited >= 1 or len(now.boxes) < len(before.boxes):
             self._search(now)
+        elif self.in_strips and now.boxes and waited >= 1 / len(_STRIP_STARTS):
+            self._search(now, next(self.strip_starts), _STRIP)
 
     def _sudden_change(self, before: Sighting, now: Sighting) -> bool:
         """Notice a cut, or something that pops up, however much the camera usually shakes."""
@@ -122,15 +129,14 @@ class Tracker:
                 track.step = (track.step + np.tile(_centre(box) - _centre(track.box), 2)) / 2
                 track.seen(box, now.time, looks, changes)
 
-    def _search(self, now: Sighting) -> None:
+    def _search(self, now: Sighting, start: float = 0, share: float = 1) -> None:
         self.searched_at, self.unsearched = now.time, 0
         self.tracks = {
             number: track
             for number, track in self.tracks.items()
             if number in now.boxes or now.time - track.time <= self.remember
         }
-        found = self.finder.find(now.image, self.smallest_face(max(image_size(now.image))))
-        new = [(box, looks_of(now.image, box)) for box in found if not now.has(box)]
+        new = [(box, looks_of(now.image, box)) for box in self._find(now.image, start, share) if not now.has(box)]
         lost = [number for number in self.tracks if number not in now.boxes]
         pairs = [
             (self._mismatch(self.tracks[number], *new[index], now.time), index, number)
@@ -145,6 +151,13 @@ class Tracker:
             older: Iterable[np.ndarray] = self.tracks[number].album[: _ALBUM - 2] if index in known else []
             now.boxes[number], self.tracks[number] = box, _Track(box, now.time, np.array([looks, looks, *older]))
             self._follow_back(number, box)
+
+    def _find(self, image: np.ndarray, start: float, share: float) -> list[np.ndarray]:
+        """Give the boxes that the finder sees in a share of the frame's longer side."""
+        length = max(width_height := image_size(image))
+        part = slice(round(start * length), round((start + share) * length))
+        strip, along = (image[:, part], [1, 0, 1, 0]) if width_height[0] == length else (image[part], [0, 1, 0, 1])
+        return [box + part.start * np.array(along) for box in self.finder.find(strip, self.smallest_face(length))]
 
     def _mismatch(self, track: _Track, box: np.ndarray, looks: np.ndarray, time: float) -> float:
         """Say how badly a face fits a lost one: infinity if it is someone else. After a cut, only looks count."""

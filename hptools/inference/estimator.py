@@ -100,8 +100,9 @@ class PoseEstimator:
         """Give something whose `update` answers each frame as it comes. `steady=False` leaves the poses unfiltered."""
         return Live(self, _checked(camera), remember, steady)
 
-    def _tracker(self, remember: float) -> Tracker:
-        return Tracker(self.finder, self._smallest_face, checked_number("remember", remember, float, 0))
+    def _tracker(self, remember: float, live: bool = False) -> Tracker:
+        in_strips = live and self._finder is None  # a user's finder may count on whole frames
+        return Tracker(self.finder, self._smallest_face, checked_number("remember", remember, float, 0), in_strips)
 
     def _smallest_face(self, longer_side: int) -> float:
         return self.smallest_face or max(longer_side / _DETAIL, SMALLEST_FACE)
@@ -126,7 +127,7 @@ class Live:
     """Follows the faces of one stream. It holds no frame back, and knows only the past."""
 
     def __init__(self, estimator: PoseEstimator, camera: Camera | None, remember: float, steady: bool) -> None:
-        self._estimator, self._camera, self._tracker = estimator, camera, estimator._tracker(remember)
+        self._estimator, self._camera, self._tracker = estimator, camera, estimator._tracker(remember, live=True)
         self._steadier, self._time = Steadier() if steady else None, -math.inf
 
     def update(self, image: Picture, seconds: float | None = None) -> Poses:

@@ -48,6 +48,22 @@ def test_one_frame_cannot_throw_it_and_two_can_move_it(rate):
     assert hptools.geodesic(steadied([ahead] * 9 + [aside] * 2, rate=rate)[-1], aside) < 1
 
 
+@pytest.mark.parametrize("upright", [False, True])
+@pytest.mark.parametrize("place", [260, 400, 560, 800])  # the strips' edges are at 288, 384, 576 and 672
+def test_strips_find_a_face_that_fades_in_anywhere(estimator, portraits, monkeypatch, place, upright):
+    searched, find = [], estimator.finder.find
+    monkeypatch.setattr(estimator.finder, "find", lambda image, size: searched.append(image.size) or find(image, size))
+    live, frame = estimator.live(), np.full((160, 960, 3), 128, np.uint8)
+    frame[:, :160], shown = portraits[0], np.rot90(frame) if upright else frame
+    for number in range(80):
+        frame[:, place : place + 160] = 128 + min(number / 50, 1) * (np.asarray(portraits[1]) - 128.0)
+        poses = live.update(shown, number / 30)
+    assert searched[0] == frame.size and searched[1:] == [0.4 * frame.size] * (len(searched) - 1)
+    monkeypatch.undo()
+    assert poses.faces.tolist() == [0, 1]
+    assert_allclose(np.sort(poses.boxes, 0), np.sort(estimator.predict(shown).boxes, 0), atol=5)
+
+
 def test_update_answers_for_its_own_frame_from_one_reused_array(estimator, portraits):
     live, frame = estimator.live(hptools.Camera(500)), np.empty((200, 640, 3), np.uint8)
     for number in range(12):
